@@ -32,14 +32,12 @@ def make(session: Session, folder: Path, model: str | None) -> tuple[dict[str, b
         _channel_in(folder)
         if model:
             session.out.note(f"{SETTINGS} stays as it is, so --model changes nothing. Edit models.default there.")
-    files, place = (
-        starter.write(folder, session.stack, assistant.files(model or assistant.MODEL)),
-        shlex.quote(str(folder)),
-    )
+    files = starter.write(folder, session.stack, assistant.files(model or assistant.MODEL))
     if not _set_up(session, folder):
+        place = shlex.quote(str(folder))
         return files, f"wakeful init {place} --assistant  # again, once you have the bot's token and the model's key"
     session.out.note(f"Its time zone is {Catalog(folder).settings.timezone}. You can change that in {SETTINGS}.\n")
-    return files, f"cd {place} && wakeful dev"
+    return files, starter.dev_command(folder)
 
 
 def _channel_in(folder: Path) -> TelegramChannel:

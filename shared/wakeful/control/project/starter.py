@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,6 +18,11 @@ DEPLOY_ROLE = "infra/deploy-role.yaml"
 EXAMPLES = ("apps/", "tests/")
 MAX_STACK_NAME = 40  # CloudFormation puts it in the names of resources, some of which may have only 64 characters
 SHORT_NAME = 20  # so much of the stack's name is in each of those, however it is shortened
+
+
+def dev_command(folder: Path) -> str:
+    """What to type, where `init` was run, to serve the project."""
+    return "wakeful dev" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && wakeful dev"
 
 
 def write(folder: Path, stack: str | None, examples: Mapping[str, str] | None = None) -> dict[str, bool]:

@@ -31,6 +31,13 @@ def test_a_new_project_is_served_from_inside_with_no_flags(cli, monkeypatch):
     assert ".wakeful/" in (cli.project / ".gitignore").read_text().splitlines()
 
 
+def test_the_next_step_changes_folder_only_if_it_must(cli, monkeypatch):
+    monkeypatch.chdir(cli.project)
+    for here in (".", cli.project, "../project"):
+        assert cli("init", here).out.endswith("Next: wakeful dev\n")
+    assert cli("init", "../my bots").out.endswith("Next: cd '../my bots' && wakeful dev\n")
+
+
 def test_git_ignores_the_secrets_of_a_project_that_init_did_not_make(cli, monkeypatch):
     cli.automation("a/b")
     cli.environment = {}

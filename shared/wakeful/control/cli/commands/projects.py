@@ -1,7 +1,6 @@
 """`init`, `validate` and `deploy`: from an installed Wakeful to a stack."""
 
 import os
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,7 +37,7 @@ def init(
 
         files, next_step = make(session, folder, model)
     else:
-        files, next_step = starter.write(folder, session.stack), f"cd {shlex.quote(str(folder))} && wakeful dev"
+        files, next_step = starter.write(folder, session.stack), starter.dev_command(folder)
     made = {
         "project": str(folder.absolute()),
         "written": [name for name, written in files.items() if written],
