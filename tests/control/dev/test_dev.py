@@ -38,6 +38,27 @@ def test_commands_work_beside_dev(cli):
         assert dev.request("GET", "/v1/runs").status == 401
 
 
+def test_dev_reports_each_run_once_though_another_command_worked_on_it(cli):
+    cli.automation(
+        "a/ask", "def handler(ctx): return ctx.approve('Go?')", triggers=[{"kind": "webhook", "secret": "key"}]
+    )
+    cli.automation("a/quick")
+    cli("secrets", "set", "key", stdin="0123456789abcdef" * 2)
+    before = cli.json("run", "a/quick")["id"]
+    with cli.dev() as dev:
+        sent = cli.json("send", "a/ask")["id"]
+        dev.said(rf"a/ask  webhook  {sent}  waiting: approval")
+        cli("approvals", "approve", cli.json("approvals", "list")[0]["id"])
+        dev.said(rf"{sent}  succeeded")
+        dev.said(rf"{cli.json('run', 'a/quick')['id']}  succeeded")
+        dev.process.terminate()
+        dev.process.wait()
+    cli("run", "a/quick")
+
+    assert [dev.log.read_text().count(run_id) for run_id in (before, sent)] == [0, 2]
+    assert not list(cli.data_dir.glob("signals*"))
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_stopping_kills_sandboxes_and_hands_their_runs_over(cli, tmp_path, stop):
     cli.automation("a/job", HANGS_ONCE)

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -60,13 +60,12 @@ class Session:
         """Call it after slow imports, so that they use up none of the time that `--now` sets."""
         return SystemClock(parse_time(self._now) if self._now else None)
 
-    def open_local(
-        self, signal: "Signals" = lambda signal: None, base_url: str | None = None, workers: int = 0
-    ) -> "Local":
+    def open_local(self, signal: "Signals | None" = None, base_url: str | None = None, workers: int = 0) -> "Local":
         if self.stack is not None:
             raise typer.BadParameter("This command is local: a stack has its own scheduler.", param_hint="--stack")
         from wakeful.runtime.local import open_local
 
+        signal = signal or partial(address.tell_dev, self.data_dir)
         base_url = base_url or address.recall(self.data_dir)
         opening = open_local(
             self.project, self.data_dir, self.start_clock(), signal, base_url, workers, debug=self.debug

@@ -1,8 +1,10 @@
 """What `dev` and `tick` tell their user: the project as it was read, and each run's end, park and skip."""
 
+import json
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from wakeful.catalog.automation import Automation
 from wakeful.catalog.required_secrets import missing_secrets
@@ -30,13 +32,27 @@ class Reporter:
     def __init__(self, say: Callable[[str], None]) -> None:
         self.say = say
         self._signals: deque[Signal] = deque()
+        self._overheard: Callable[[], list[bytes]] = list
 
     def note(self, signal: Signal) -> None:
         """From any thread. It only takes note, so no request or run waits for a terminal."""
         if signal.name in OUTCOMES:
             self._signals.append(signal)
 
+    @contextmanager
+    def overhearing(self, file: Path) -> Iterator[None]:
+        """Meanwhile it also reports the work of other commands, which append their signals to the file if it exists."""
+        with file.open("a+b") as told:  # at its end, past what a killed `dev` left
+            self._overheard = told.readlines
+            try:
+                yield
+            finally:
+                file.unlink(missing_ok=True)
+
     def report(self, store: Store) -> list[dict[str, str | None]]:
+        for told in self._overheard():
+            with suppress(ValueError):  # cut short by a full disk
+                self.note(Signal(*json.loads(told)))
         reported: list[dict[str, str | None]] = []
         while self._signals:
             signal = self._signals.popleft()

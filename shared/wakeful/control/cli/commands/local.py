@@ -21,6 +21,7 @@ def dev(
     reporter, out = Reporter(session.out.progress), session.out
     listener = session.resources.enter_context(listen(port))
     local = session.open_local(reporter.note, address.public() or url_of(listener), WORKERS)
+    session.resources.enter_context(reporter.overhearing(session.data_dir / address.SIGNALS))
     address.remember(session.data_dir, url_of(listener))
     place = {"url": url_of(listener), "project": str(local.kernel.catalog.root), "dataDir": str(session.data_dir)}
     out.show(place, "Wakeful is at {url}\nProject: {project}\nData: {dataDir}".format_map)
