@@ -46,14 +46,35 @@ USE_WHAT_LOADS_LATE = """
 import io, sys
 
 sys.path.insert(0, sys.argv[1])
-import brotli, croniter, jsonschema, markdown_it, mcp.client.streamable_http, mcp.server, pypdf, regress, yaml
+import brotli, croniter, greenlet, jsonschema, markdown_it, mcp.client.streamable_http, mcp.server, regress, yaml
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from PIL import Image
+from wakeful.agents.models.files import _FORMATS, _scaled
 from wakeful.agents.readable import of_page, of_pdf
 
-picture, pdf = io.BytesIO(), io.BytesIO()
-Image.new("RGB", (3, 2)).save(picture, "WEBP")
-Image.open(picture).save(pdf, "PDF")
+for format in _FORMATS:
+    Image.new("RGB", (3136, 2), "red").save(picture := io.BytesIO(), format)
+    assert Image.open(io.BytesIO(_scaled(picture.getvalue()).data)).size == (1568, 1), format
+Image.open(picture).save(pdf := io.BytesIO(), "PDF")
+key = Ed25519PrivateKey.generate()
+key.public_key().verify(key.sign(b"Hi"), b"Hi")
+assert brotli.decompress(brotli.compress(b"Hi")) == b"Hi"
+assert greenlet.greenlet(lambda: yaml.load("a: 1", yaml.CSafeLoader)).switch() == {"a": 1}
+assert regress.Regex("i").find("Hi")
 print(of_pdf(pdf.getvalue()).pages, of_page("<b>Hi</b>"))
+"""
+
+LOAD_EACH_BINARY_AND_SERVICE = """
+import ctypes, pathlib, sys
+
+sys.path.insert(0, sys.argv[1])
+import boto3
+
+binaries = [ctypes.CDLL(file) for file in pathlib.Path(sys.argv[1]).rglob("*.so")]
+session = boto3.Session("id", "secret", region_name="us-east-1")
+clients = [session.client(service) for service in session.get_available_services()]
+assert "TableName" in str(session.client("dynamodb").get_item.__doc__)  # the only reader of botocore's examples
+print(len(binaries), len(clients))
 """
 
 
@@ -69,8 +90,16 @@ def with_pandas(tmp_path_factory):
     return build
 
 
+def size_of(folder):
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def test_a_project_that_fitted_beside_the_last_release_still_fits(with_pandas):
+    assert size_of(with_pandas / "wakeful") <= 111 * MIB
+
+
 def test_pandas_and_numpy_fit_with_room_to_spare(with_pandas):
-    assert sum(file.stat().st_size for file in with_pandas.rglob("*") if file.is_file()) < SIZE_LIMIT - 25 * MIB
+    assert size_of(with_pandas) < SIZE_LIMIT - 25 * MIB
 
 
 def test_pandas_and_each_provider_work_from_the_layers(with_pandas, any_model):
@@ -84,6 +113,12 @@ def test_pandas_and_each_provider_work_from_the_layers(with_pandas, any_model):
 def test_the_libraries_that_load_on_first_use_work_without_their_source(with_pandas):
     bare = [TOOLS / "ministack/bin/python", "-I", "-S", "-B", "-c", USE_WHAT_LOADS_LATE]
     assert subprocess.check_output([*bare, with_pandas / "wakeful/python"], text=True) == "1 **Hi**\n"
+
+
+def test_each_binary_loads_and_each_aws_service_has_a_client(with_pandas):
+    bare = [TOOLS / "ministack/bin/python", "-I", "-S", "-B", "-c", LOAD_EACH_BINARY_AND_SERVICE]
+    binaries, clients = map(int, subprocess.check_output([*bare, with_pandas / "wakeful/python"]).split())
+    assert binaries > 15 and clients > 400
 
 
 def test_the_template_passes_sams_linter(stack):

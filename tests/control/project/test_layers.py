@@ -92,6 +92,12 @@ def test_a_lightened_model_has_every_operation_and_shape(tmp_path, service):
     assert len(light.client_context_parameters) == len(whole.client_context_parameters)  # each request reads them
 
 
+def test_a_file_that_is_only_named_like_a_library_is_not_stripped(tmp_path):
+    (file := tmp_path / "libc.so").write_text(text := "GROUP ( libc.so.6 )\n" * 9)
+    layers.strip_symbols(file)
+    assert file.read_text() == text
+
+
 def script(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"#!/bin/sh\n{text}\n")

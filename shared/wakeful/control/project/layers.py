@@ -14,6 +14,7 @@ import math
 import os
 import re
 import shutil
+import struct
 import subprocess
 import sys
 import tomllib
@@ -32,6 +33,19 @@ LOCAL_FOLDER_MARKS = ("table.sqlite", "pyvenv.cfg")  # a data folder and a virtu
 READ_AT_EACH_START = ("dynamodb", "sqs", "ssm")  # of botocore's models
 KEEP_SOURCES = ("wakeful", "anyio")  # ours is in tracebacks and machines' images, and anyio reads its own
 FOR_TOOLS_ONLY = {".pyi", ".c", ".cpp", ".h", ".hpp"}  # type checkers and compilers
+NEVER_USED = (
+    # Wakeful applies no colour profile and draws no text. Pillow's codecs link none of these, not even libpng.
+    "PIL/_imagingcms.*.so",
+    "pillow.libs/liblcms2-*",
+    "PIL/_imagingft.*.so",
+    "pillow.libs/libfreetype-*",
+    "pillow.libs/libharfbuzz-*",
+    "pillow.libs/libpng16-*",
+    "pillow.libs/libbrotli*",
+    # Documentation.
+    "botocore/data/*/*/examples-1.json",
+    "pydantic_ai/.agents/**/*.md",
+)
 MIB = 2**20
 SIZE_LIMIT = 250 * MIB  # for a function and all its layers, unpacked
 
@@ -93,6 +107,24 @@ def _undocumented(fields: dict[str, object]) -> dict[str, object]:
     return {**fields, "documentation": ""} if isinstance(fields.get("documentation"), str) else fields
 
 
+def strip_symbols(library: Path) -> None:
+    """Cuts a 64-bit ELF file off after its last segment. The loader reads nothing beyond: the rest is for debuggers.
+
+    A host that is not x86_64 Linux has no `strip` that could do this.
+    """
+    with library.open("r+b") as file:
+        header = bytearray(file.read(64))
+        if not header.startswith(b"\x7fELF\x02\x01"):
+            return
+        table, count = struct.unpack_from("<32xQ16xH", header)  # e_phoff, e_phnum
+        file.seek(table)
+        segments = struct.iter_unpack("<8xQ16xQ16x", file.read(56 * count))  # p_offset, p_filesz
+        file.truncate(max(file.tell(), *(offset + size for offset, size in segments)))
+        header[40:48], header[60:64] = bytes(8), bytes(4)  # it now has no table of sections
+        file.seek(0)
+        file.write(header)
+
+
 def find_python313() -> str:
     if sys.version_info[:2] == (3, 13):
         return sys.executable
@@ -149,7 +181,12 @@ def check_size(build: Path, limit: int = SIZE_LIMIT) -> None:
 def build_wakeful(layer: Path, uv: Path, project: Path) -> None:
     packages, python313 = layer / "python", require_python313(uv)
     install(uv, packages, "--constraint", "constraints.txt", *lambda_dependencies(), folder=carried("infra"))
+    drop_tests(packages)
     lighten_models(packages)
+    for file in [each for pattern in NEVER_USED for each in packages.glob(pattern)]:
+        file.unlink()
+    for library in packages.rglob("*.so"):
+        strip_symbols(library)
     shutil.copytree(PACKAGE, packages / "wakeful", ignore=shutil.ignore_patterns(".*", "__pycache__", FOLDER))
     compile_bytecode(python313, packages, layer)
     for package in packages.iterdir():  # what this saves is room for the project's requirements
