@@ -1,4 +1,9 @@
+import gc
+
+import pytest
+
 from tests.support.durable import state
+from wakeful.kernel.engine.journal import Journal
 from wakeful.runtime.wake import wake
 
 COUNT = """
@@ -55,3 +60,22 @@ def test_a_step_that_fits_no_invocation_fails_the_run_in_the_end(world):
         wake(world.kernel, key, 0.05)
 
     assert world.show(run_id)["error"]["code"] == "crashed"
+
+
+@pytest.mark.parametrize(
+    "work", ['ctx.step("one", lambda: 1)', 'ctx.map("each", lambda ctx, item: item, [1, 2])', "ctx.sleep(5)", "1 / 0"]
+)
+def test_a_journal_is_freed_as_its_worker_leaves_it_and_waits_for_no_garbage_collection(world, work):
+    def journals():
+        return sum(type(each) is Journal for each in gc.get_objects())
+
+    world.automation("a/job", f"def handler(ctx):\n    {work}")
+    gc.collect()
+    gc.disable()
+    try:
+        before, run_id = journals(), world.fire("a/job")
+        world.local.drain()
+        assert journals() == before
+    finally:
+        gc.enable()
+    assert world.show(run_id)["status"] == {"1 / 0": "failed", "ctx.sleep(5)": "waiting"}.get(work, "succeeded")

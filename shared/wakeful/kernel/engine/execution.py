@@ -68,7 +68,6 @@ class Execution:
         self.timer = timer(self.clock, self.fence, timeout, seconds, kernel.stopping)
         self.journal = Journal(self.store.scan(Node, Node.all_of(run.id)) if nodes is None else nodes)
         self.scheduler = Scheduler(self.store, self.fence, self.journal, self.timer, kernel.start_thread)
-        self.timer.let_calls_finish = self.scheduler.let_calls_finish
         self.place, self.cursor = TRUNK, Cursor(self.journal, TRUNK)
         self.logs = Logs(self.clock, self.fence, self.cursor, self.masks)
         self.denial_reason: str | None = None  # of its latest `ctx.approve` or `ctx.ask`

@@ -100,6 +100,7 @@ class Scheduler:
     @contextmanager
     def supervising(self) -> Iterator[None]:
         """For an attempt. While the run is ours, effects that are under way at its end get their results recorded."""
+        self._timer.let_calls_finish = self.let_calls_finish
         try:
             yield
         except (Stopped, Refused, TurnedAway):
@@ -110,6 +111,8 @@ class Scheduler:
         finally:
             for each in list(self._greenlets.values()):
                 each.throw()
+            # Both are cycles, which would keep the whole journal in memory until a full garbage collection.
+            self._timer.let_calls_finish, self.listen = lambda: None, lambda seconds: None
 
     def start(self, work: Callable[[], None], *, racing: bool = False) -> None:
         """A child of the current strand. It begins once that pauses."""

@@ -106,7 +106,7 @@ class Change:
         self.enclosed.add(record.key)
 
     def signal(self, signal: Signal) -> None:
-        self.afterwards.append(lambda: self.store.signal(signal))
+        self.afterwards.append(partial(self.store.signal, signal))
 
     def abandon(self) -> None:
         """Forget all that was staged, so that the commit writes nothing."""
