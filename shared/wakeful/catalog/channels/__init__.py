@@ -2,16 +2,17 @@
 
 from typing import Annotated
 
-from pydantic import Field
-
-from wakeful.catalog.channels.discord import DiscordChannel
-from wakeful.catalog.channels.email import EmailChannel
-from wakeful.catalog.channels.ntfy import NtfyChannel
-from wakeful.catalog.channels.slack import SlackChannel
-from wakeful.catalog.channels.telegram import TelegramChannel
-from wakeful.catalog.channels.webhook import WebhookChannel
+from wakeful.catalog.channels.service import Service
+from wakeful.catalog.reading.kinds import OneOf
 
 Channel = Annotated[
-    DiscordChannel | SlackChannel | TelegramChannel | NtfyChannel | EmailChannel | WebhookChannel,
-    Field(discriminator="kind"),
+    Service,
+    OneOf(
+        discord=f"{__name__}.discord:DiscordChannel",
+        slack=f"{__name__}.slack:SlackChannel",
+        telegram=f"{__name__}.telegram:TelegramChannel",
+        ntfy=f"{__name__}.ntfy:NtfyChannel",
+        email=f"{__name__}.email:EmailChannel",
+        webhook=f"{__name__}.webhook:WebhookChannel",
+    ),
 ]

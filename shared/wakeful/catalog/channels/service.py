@@ -40,6 +40,7 @@ class Service(Declared):
     splits: ClassVar[bool] = False  # whether a longer text goes in parts, or is shortened
     idempotent: ClassVar[bool] = False  # whether the receiver knows a repeat by its key
     is_mail: ClassVar[bool] = False  # a message takes `to` and `subject`, and its files go in it and not after it
+    kind: str
 
     @property
     def secret_name(self) -> str | None:
@@ -153,7 +154,6 @@ class ChatChannel(Service):
     working_lasts: ClassVar[float | None] = None  # the seconds after which `show_working` must be repeated
     threads_from_messages: ClassVar[bool] = False  # a thread's id is that of the message it hangs under
     splits = True
-    kind: str
     inbound: Inbound | None = None
 
     @property

@@ -13,6 +13,7 @@ from wakeful.catalog.faults import BadValue, Fault, as_a_rule, shown
 from wakeful.catalog.matching import lookup
 from wakeful.catalog.reading.declared import Declared
 from wakeful.catalog.reading.documents import Document, Location
+from wakeful.catalog.reading.kinds import OneOf
 from wakeful.catalog.reading.layout import SETTINGS
 from wakeful.errors import did_you_mean
 from wakeful.names import Handle
@@ -149,7 +150,10 @@ def _tag(model: type[Declared]) -> Any:
 
 
 def _models_in(annotation: Any) -> Iterator[type[Declared]]:
-    if arguments := get_args(annotation):
+    arguments = get_args(annotation)
+    if arguments and isinstance(arguments[-1], OneOf):
+        yield from arguments[-1].models
+    elif arguments:
         for argument in arguments:
             yield from _models_in(argument)
     elif isinstance(annotation, type) and issubclass(annotation, Declared):

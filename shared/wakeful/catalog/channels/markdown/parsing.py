@@ -16,7 +16,7 @@ _DEEPEST = 20  # the parser drops blocks that are nested deeper
 _LABEL = re.compile(r"!?\[(?:\\.|`[^`]{1,200}+`|\[[^\[\]]*+\]|[^\[\]]){0,2000}+\]\(")
 _BRACKET = re.compile(r"!?\[")
 _BOLD = re.compile(r"\*\*([^\s*`\[][^*`\[\n]{0,300}+)(?<![\s\\])\*\*(?!\*)")
-_CJK = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_CJK = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"  # slow to compile, so that waits for its first use
 _PLAIN = {"paragraph_open", "paragraph_close", "inline", "text", "softbreak", "code_block"}
 
 
@@ -48,7 +48,7 @@ def _unspaced_bold(state: "StateInline", silent: bool) -> bool:
     """CommonMark wants a space beside bold that ends in punctuation. Chinese, Japanese and Korean put none there."""
     source, start = state.src, state.pos
     bold = None if silent else _BOLD.match(source, start, state.posMax)
-    if not bold or not _CJK.search(source[start - 1 : start] + source[bold.end() : bold.end() + 1]):
+    if not bold or not re.search(_CJK, source[start - 1 : start] + source[bold.end() : bold.end() + 1]):
         return False
     if source.count("**", 0, start) % 2:  # these marks close something
         return False
