@@ -38,7 +38,7 @@ def resolved(value, stack="blue"):
 def printed(world, monkeypatch, capsys):
     """Invoke a function over the world's backends, and return the lines that CloudWatch would get."""
 
-    def connect(env, signal):
+    def connect(env, signal, session=None):
         world.store.signal = signal
         return world.kernel
 

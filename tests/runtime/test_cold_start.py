@@ -30,7 +30,12 @@ def test_ingress_loads_nothing_that_runs_a_run(first):
 
 def test_ingress_loads_no_slow_library_that_it_can_do_without(first):
     slow = {"babel", "croniter", "cryptography", "httpx", "jinja2", "jsonschema", "mcp", "pydantic_ai", "sqlite3"}
-    assert not slow & set(first.modules)
+    assert not (slow | {"boto3"}) & set(first.modules)
+
+
+def test_ingress_loads_only_the_kinds_of_channel_that_its_project_has(first):
+    kinds = ["discord", "email", "ntfy", "slack", "telegram", "webhook"]
+    assert [kind for kind in kinds if f"wakeful.catalog.channels.{kind}" in first.modules] == ["discord", "ntfy"]
 
 
 def test_the_first_reply_takes_five_requests(first):

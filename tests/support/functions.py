@@ -71,14 +71,14 @@ def on_moto(world):
     """The world's project, clock and sandboxes, with the secret `key`."""
     requests = []
 
-    def watched(service):
+    def watched(service, **options):
         def before(context, **_):
             context["began"] = time.time()
 
         def after(context, model, **_):
             requests.append(Request(time.time(), context["began"], model.name))
 
-        made = client(service)
+        made = client(service, **options)
         made.meta.events.register("before-call", before)
         made.meta.events.register("after-call", after)
         return made

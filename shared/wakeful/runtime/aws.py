@@ -7,7 +7,9 @@ from datetime import timedelta
 from functools import cache, partial
 from typing import Any
 
-from wakeful.backends.aws.clients import client
+import boto3
+
+from wakeful.backends.aws.clients import client, quick_session
 from wakeful.backends.aws.eventbridge import EventBridgeBus
 from wakeful.backends.aws.invocations import LONGEST_SECONDS, Invocations
 from wakeful.backends.aws.sqs import copies_in, key_of, messages_in
@@ -43,6 +45,7 @@ def open_kernel() -> Kernel:
 
 
 def connect(env: Environment, signal: Signals) -> Kernel:
+    boto3.setup_default_session(botocore_session=quick_session())
     intake, packages = open_intake(env, signal), env.packages or in_layers("wakeful_project_packages")
     role = env.handler_role and HandlerRole(lambda: client("sts"), env.handler_role, intake.store.clock)
     microvms = MicroVms(lambda: client("lambda-microvms", read_timeout=30), env.machine_image, intake.store.clock)

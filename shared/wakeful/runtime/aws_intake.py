@@ -3,13 +3,15 @@
 import logging
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from aws_lambda_powertools import Logger, single_metric
+from botocore.session import Session
 from pydantic import BaseModel, ConfigDict
 
-from wakeful.backends.aws.clients import client, load_models_quickly, overlap
+from wakeful.backends.aws.clients import client, overlap, quick_session
 from wakeful.backends.aws.dynamodb import DynamoTable
 from wakeful.backends.aws.s3 import S3Blobs
 from wakeful.backends.aws.sqs import SqsWakeups
@@ -56,28 +58,28 @@ def start() -> tuple[Environment, Signals]:
     # Lambda's own format would mark a library's complaint, say of an MCP server that is down, as it marks a crash.
     for handler in logging.getLogger().handlers:
         handler.setFormatter(logging.Formatter("%(name)s: %(message)s\n"))
-    load_models_quickly()
     return Environment.model_validate(dict(os.environ)), emit_metric
 
 
-def open_intake(env: Environment, signal: Signals) -> Intake:
-    clock = SystemClock()
+def open_intake(env: Environment, signal: Signals, session: Session | None = None) -> Intake:
+    clock, client_of = SystemClock(), partial(client, session=session)
+    urgent_queue_url = env.urgent_queue_url or env.queue_url
     store = Store(
-        DynamoTable(client("dynamodb"), env.table, clock),
-        S3Blobs(lambda: client("s3"), env.bucket),
-        SqsWakeups(client("sqs"), {"urgent": env.urgent_queue_url or env.queue_url, "ordinary": env.queue_url}, clock),
+        DynamoTable(client_of("dynamodb"), env.table, clock),
+        S3Blobs(lambda: client_of("s3"), env.bucket),
+        SqsWakeups(client_of("sqs"), {"urgent": urgent_queue_url, "ordinary": env.queue_url}, clock),
         clock,
         signal,
         overlap,
     )
     project = env.project or in_layers("wakeful_project") or Path("wakeful_project")
-    secrets = SsmSecrets(client("ssm"), env.secrets_prefix, clock)
+    secrets = SsmSecrets(client_of("ssm"), env.secrets_prefix, clock)
     # By default 4, which with the 5 workers leaves one of a new account's 10 Lambdas for all that is brief.
     return Intake(store, secrets, LiveCatalog(project, env.stack_name), open_requests=2 * env.worker_concurrency)
 
 
 def ingress_function() -> Function:
-    intake = open_intake(*start())
+    intake = open_intake(*start(), quick_session())
 
     def serve(event: Any, context: Any) -> dict[str, Any]:
         # A gateway fixes the top-level keys of its events, so no request can pass for one of EventBridge's.

@@ -3,7 +3,6 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
-import boto3
 import pytest
 
 from wakeful.backends.aws import clients
@@ -49,9 +48,8 @@ def test_no_request_goes_out_on_a_connection_from_before_a_freeze(monkeypatch, r
 
 
 def test_a_function_makes_clients_without_listing_every_service(monkeypatch):
-    monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
     monkeypatch.delattr("botocore.loaders.Loader.list_available_services")
 
-    clients.load_models_quickly()
+    made = clients.client("sqs", session=clients.quick_session())
 
-    assert "SendMessageBatch" in clients.client("sqs").meta.service_model.operation_names
+    assert "SendMessageBatch" in made.meta.service_model.operation_names

@@ -11,7 +11,6 @@ import pytest
 from tests.support.microvms import IMAGE, actions_of, open_lambda
 from tests.support.servers import server  # noqa: F401
 from tests.support.template import RESOURCES, TEMPLATE, properties
-from wakeful.backends.aws.clients import load_models_quickly
 from wakeful.backends.table import Unavailable
 from wakeful.clock import FakeClock
 from wakeful.errors import Refused
@@ -128,7 +127,6 @@ def test_a_worker_has_the_machines_of_the_image_that_its_environment_names(aws, 
     id = provider.start("a", Spec()).id
     monkeypatch.setenv("AWS_ENDPOINT_URL", aws.url)
     monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
-    load_models_quickly()
     variables = {f"WAKEFUL_{name}": "x" for name in ("TABLE", "BUCKET", "QUEUE_URL", "SECRETS_PREFIX")}
 
     def machines(**more):

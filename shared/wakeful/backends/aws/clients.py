@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import boto3
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
@@ -46,14 +45,21 @@ class _Everything:
         return True
 
 
-def load_models_quickly() -> None:
+def quick_session() -> botocore.session.Session:
     """For a function, whose cold start someone waits for."""
     session = botocore.session.get_session()
     session.register_component("data_loader", _Loader(file_loader=_Files()))
-    boto3.setup_default_session(botocore_session=session)
+    return session
 
 
-def client(service: str, *, region: str | None = None, read_timeout: float = READ_SECONDS, retries: bool = True) -> Any:
+def client(
+    service: str,
+    *,
+    region: str | None = None,
+    read_timeout: float = READ_SECONDS,
+    retries: bool = True,
+    session: botocore.session.Session | None = None,
+) -> Any:
     """Pass `retries=False` for a call that must not be made twice, such as invoking a function."""
     # DynamoTable does its own retrying, since it must know which of its writes may have been applied.
     attempts = ATTEMPTS if retries and service != "dynamodb" else 1
@@ -67,10 +73,17 @@ def client(service: str, *, region: str | None = None, read_timeout: float = REA
         # "auto" signs links for S3's global host, not the bucket's region; but an emulator has no host for each bucket.
         s3={"addressing_style": "auto" if os.environ.get("AWS_ENDPOINT_URL") else "virtual"},
     )
+    make = session.create_client if session else _in_default_session()
     with _making:
-        made = boto3.client(service, config=config)  # type: ignore[call-overload]
+        made = make(service, config=config)
     _drop_idle_connections(made, IDLE_SECONDS if retries else IDLE_SECONDS_WITHOUT_RETRIES)
     return made
+
+
+def _in_default_session() -> Callable[..., Any]:
+    import boto3  # slow to load, and ingress has a session of its own
+
+    return boto3.client
 
 
 def _drop_idle_connections(made: Any, seconds: float) -> None:
