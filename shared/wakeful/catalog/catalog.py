@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wakeful.catalog.automation import Automation, built_in, instructed, turn_of
 from wakeful.catalog.faults import Fault, shown
@@ -131,6 +131,14 @@ class Catalog:
         """All that the files give a handle, broken or not: automations and agents."""
         turns: dict[str, Automation] = {agent.handle: turn_of(agent, self.root) for agent in self.agents.values()}
         return {**self.automations, **self.broken, **turns, **self.broken_agents}
+
+    @property
+    def schemas(self) -> list[dict[str, Any]]:
+        """The JSON Schemas in those of its files that are sound."""
+        outputs = (each.manifest.output_schema for each in self.automations.values())
+        apps = (app.manifest for app in self.apps.values())
+        inputs = (operation.input_schema for app in apps for operation in (*app.actions, *app.queries))
+        return [each for each in (*outputs, *inputs) if each is not None]
 
     @cached_property
     def faults(self) -> list[Fault]:

@@ -13,6 +13,7 @@ from wakeful.backends.local.queue import LocalQueue
 from wakeful.backends.local.sqlite import SqliteTable, is_unused
 from wakeful.backends.table import Key, Unavailable
 from wakeful.catalog.catalog import Catalog
+from wakeful.catalog.reading import schemas
 from wakeful.catalog.reading.layout import LOCAL, fingerprint
 from wakeful.clock import Clock
 from wakeful.errors import Refused
@@ -41,6 +42,7 @@ class FilesSeen(Record):
 
     files: str = ""  # a hash of their fingerprint
     digest: str = ""  # of the catalog that they came to
+    schemas: tuple[str, ...] = ()  # the hashes of the sound ones in them
 
 
 class Local:
@@ -78,11 +80,13 @@ class Local:
         files = digest(str(installed), *sorted(map(repr, fingerprint(self.kernel.catalog.root))))
         seen = store.readable_or(FilesSeen())
         if (seen.files, seen.digest) == (files, store.readable_or(Reconciled()).digest):
+            schemas.KNOWN_SOUND.update(seen.schemas)
             release.notice_edit(store, self.kernel.catalog)  # another project may share the data folder
             return
         self.refresh()
         change = Change(store)
         seen.files, seen.digest = files, self.kernel.catalog.digest
+        seen.schemas = tuple(set(map(schemas.hash_of, self.kernel.catalog.schemas)))
         change.put(seen)
         with suppress(Unavailable):  # without it, or after a lost race, the next command only takes longer
             store.commit(change)

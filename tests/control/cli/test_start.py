@@ -50,6 +50,18 @@ def test_a_command_reads_the_other_manifests_only_after_an_edit(cli):
     assert [checks_the_schema(), checks_the_schema()] == [True, False]
 
 
+def test_listing_checks_a_schema_only_after_an_edit(cli):
+    def checks_the_schema():
+        return "jsonschema" in at_exit(cli, COMMAND, "list", "--json")["modules"]
+
+    cli.automation("a/job", outputSchema={"type": "object"})
+    assert [checks_the_schema(), checks_the_schema()] == [True, False]
+
+    cli.automation("a/job", outputSchema={"type": "thing"})
+    for _ in range(2):
+        assert [fault["field"] for fault in cli.json("list")[0]["faults"]] == ["outputSchema"]
+
+
 def test_a_command_reconciles_a_table_that_another_project_has_used_since(cli, tmp_path_factory):
     def schedules():
         return [each["handle"] for each in cli.json("schedules", "list") if each["nextAt"]]

@@ -13,7 +13,7 @@ from wakeful.catalog.reading.declared import Declared, DeclaredFile, Name
 from wakeful.catalog.reading.documents import Document, UnreadableFile, read_document
 from wakeful.catalog.reading.handlers import handler_faults
 from wakeful.catalog.reading.layout import APP, INDEX, id_faults, tree
-from wakeful.catalog.reading.schemas import check_schema
+from wakeful.catalog.reading.schemas import check_unless_known
 from wakeful.catalog.reading.validation import validate
 from wakeful.media import UNKNOWN
 
@@ -40,7 +40,7 @@ _WEB_TYPES = {
 class Operation(Declared):
     name: Name
     description: str | None = None
-    input_schema: Annotated[dict[str, Any], AfterValidator(check_schema)] = Field(default_factory=dict)
+    input_schema: Annotated[dict[str, Any], AfterValidator(check_unless_known)] = Field(default_factory=dict)
 
 
 class AppManifest(DeclaredFile):

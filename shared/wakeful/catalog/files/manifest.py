@@ -11,7 +11,7 @@ from wakeful.catalog.files.cancelling import MAX_RULES, CancelRule
 from wakeful.catalog.files.flow import Batch, Debounce, Throttle
 from wakeful.catalog.files.spending import Budget, ModelReference
 from wakeful.catalog.reading.declared import Count, Declared, DeclaredFile, DottedPath, Duration, SecretName
-from wakeful.catalog.reading.schemas import check_schema
+from wakeful.catalog.reading.schemas import check_unless_known
 from wakeful.catalog.triggers import Trigger
 from wakeful.catalog.triggers.webhook import ReplyPolicy, WebhookTrigger
 from wakeful.names import Handle
@@ -121,7 +121,7 @@ class Manifest(DeclaredFile):
     )
     requires: Requires = Field(default_factory=Requires, description="The tools, secrets and model that it may use.")
     delivery: Delivery | None = Field(default=None, description="The channel that its results go to.")
-    output_schema: Annotated[dict[str, Any], AfterValidator(check_schema)] | None = Field(
+    output_schema: Annotated[dict[str, Any], AfterValidator(check_unless_known)] | None = Field(
         default=None, description="A JSON Schema that a run's output must fit."
     )
     timeout: Duration = Field(

@@ -1,5 +1,6 @@
 """JSON Schema. A `$ref` is never fetched, and jsonschema, which is slow to import, is loaded on first use."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from wakeful.catalog.faults import BadValue, shown
 from wakeful.catalog.reading import patterns
+from wakeful.substrate.store.payloads import digest
 from wakeful.text import printable, shortened
 
 if TYPE_CHECKING:
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 Schema = dict[str, Any] | bool
 
 MAX_NAMED = 20  # faults in one message
+
+KNOWN_SOUND: set[str] = set()  # by `hash_of`: those that an earlier command has checked
 
 
 class Uncheckable(Exception):
@@ -70,6 +74,14 @@ def alternatives(error: "ValidationError") -> list[list["ValidationError"]]:
         if each.relative_schema_path:  # the branch `false` has none
             branches.setdefault(each.relative_schema_path[0], []).append(each)
     return [list(_narrowed(iter(branch))) for branch in branches.values()]
+
+
+def hash_of(schema: Schema) -> str:
+    return digest(json.dumps(schema))
+
+
+def check_unless_known(schema: Schema) -> Schema:
+    return schema if hash_of(schema) in KNOWN_SOUND else check_schema(schema)
 
 
 def check_schema(schema: Schema) -> Schema:

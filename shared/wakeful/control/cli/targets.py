@@ -27,6 +27,9 @@ class Target(ApiClient):
     def take_up(self, handle: str | None) -> None:
         """Work off the runs that are due, as a command that was interrupted leaves them. A stack's own workers do."""
 
+    def expect_run(self) -> None:
+        """Get ready to work on a handler. A stack's own workers are."""
+
     def refresh(self) -> None:
         """Pick up edits to the project, for a caller that lasts longer than a command. A stack has its deploys."""
 
@@ -68,6 +71,9 @@ class LocalTarget(Target):
         for run in list(store.listed(Run, (entry for entry in due if record_of(entry.key) is Run), PAGE)):
             if handle in (None, run.handle):
                 self.work(run.id)
+
+    def expect_run(self) -> None:
+        self._local.kernel.sandboxes.start_spare()
 
     def refresh(self) -> None:
         self._local.refresh()

@@ -153,7 +153,12 @@ class Sandboxes:
         self._import_path = import_path(packages)
         self._function = function
         self._idle: list[tuple[Tenant, Trusted]] = []
+        self._spares: list[Trusted] = []
         self._lock = threading.Lock()
+
+    def start_spare(self) -> None:
+        """For a command that is about to run a handler: Python starts there while the command loads its own code."""
+        self._spares.append(self._start({}))
 
     @contextmanager
     def isolate(
@@ -168,9 +173,7 @@ class Sandboxes:
     @contextmanager
     def lease(self, handle: str, environment: Environment | None = None) -> Iterator[Trusted]:
         tenant = handle, environment or {}
-        sandbox = self._take(tenant) or Trusted(
-            Process(self._import_path, variables=environment, debug=self.debug), self.clock.now()
-        )
+        sandbox = self._take(tenant) or self._start(tenant[1])
         try:
             yield sandbox
         finally:
@@ -183,13 +186,19 @@ class Sandboxes:
 
     def close(self) -> None:
         self._trim(0)
+        while self._spares:
+            self._spares.pop().process.kill()
+
+    def _start(self, environment: Environment) -> Trusted:
+        return Trusted(Process(self._import_path, variables=environment, debug=self.debug), self.clock.now())
 
     def _take(self, tenant: Tenant) -> Trusted | None:
         while sandbox := self._pop(tenant):
             if abs(self.clock.now() - sandbox.started_at) < MAX_AGE and sandbox.is_ready():
                 return sandbox
             sandbox.process.kill()
-        return None
+        with self._lock:
+            return self._spares.pop() if self._spares and not tenant[1] else None
 
     def _pop(self, tenant: Tenant) -> Trusted | None:
         with self._lock:

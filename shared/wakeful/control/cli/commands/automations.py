@@ -42,6 +42,7 @@ def run(
     if debug:
         session.lend_terminal()
     body = {"input": read_input(input), "key": key} | ({"at": at} if at else {})
+    session.target.expect_run()
     follow_admitted(session, session.target.call(Route.RUN_NOW, *app_and_id(session.target, Handle(handle)), **body))
 
 
