@@ -82,7 +82,7 @@ def test_queries_agree_with_a_sorted_list(table, descending):
         ][:3]
         within = Range("p", low, high, descending, limit=3)
         items = table.query(within, after and Key("p", after))
-        entries = table.query_index("owner", replace(within, partition="o"), after and Entry(after, Key("p", after)))
+        entries = table.query_index("owner", within._replace(partition="o"), after and Entry(after, Key("p", after)))
         assert [each.key.sort for each in items] == expected, case
         assert entries == [Entry(sort, Key("p", sort)) for sort in expected], case
 

@@ -1,7 +1,6 @@
 """Backends that fail on cue, in the ways that the real ones do."""
 
 import threading
-from dataclasses import replace
 from typing import NamedTuple
 
 from wakeful.backends.table import Delete, Entry, Expect, Key, Unavailable
@@ -131,7 +130,7 @@ class FaultyTable:
         return self.inner.commit(writes)
 
     def _lagging(self, index, within, after):
-        current = self.inner.query_index(index, replace(within, limit=1_000_000))
+        current = self.inner.query_index(index, within._replace(limit=1_000_000))
         entries = [entry for entry in current if entry.key not in self._indexed]
         for item in filter(None, self._indexed.values()):
             listed = item.index_keys().get(index)

@@ -1,7 +1,5 @@
 """`ctx.agent`: one turn of a model for a handler, with no conversation and no memory."""
 
-from dataclasses import replace
-
 from wakeful.agents import marking
 from wakeful.agents.context.offer import Offer
 from wakeful.agents.loop import Loop, TurnContext, establish
@@ -23,7 +21,7 @@ _SYSTEM = f"A program is asking, and nobody can answer a question of yours. {mar
 def call_agent(execution: Execution, call: Call) -> Json:
     prompt, schema, tools = (call.args.get(name) for name in ("prompt", "schema", "tools"))
     named = isinstance(tools, list) and all(isinstance(each, str) for each in tools)
-    caller = replace(gate.caller_of(execution.run, execution.automation), within=tuple(tools or ()) if named else ())
+    caller = gate.caller_of(execution.run, execution.automation)._replace(within=tuple(tools or ()) if named else ())
 
     def gather(change: Change, offer: Offer) -> TurnContext:
         if not isinstance(prompt, str) or not prompt.strip():

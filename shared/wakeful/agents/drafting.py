@@ -6,7 +6,6 @@ The draft is the run's output. Nothing here runs it, or writes to the project.
 import json
 import re
 import secrets
-from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 
@@ -50,7 +49,7 @@ def start(kernel: Kernel, agent: str, handle: str, prompt: str, model: str) -> A
 def run(execution: Execution) -> Ending:
     given, caller = execution.input(), gate.caller_of(execution.run, execution.automation)
     # The model is told of the project's tools, and may call none.
-    call, offered = Call("context", "", {}, "context"), replace(caller, tools=("*",))
+    call, offered = Call("context", "", {}, "context"), caller._replace(tools=("*",))
     context, _ = establish(execution, call, offered, lambda change, offer: _gather(execution, given))
     tools = "\n".join(f"- {each.name}: {each.description} {json.dumps(each.parameters)}" for each in context.tools)
     context.system, context.tools = f"{context.system}\n\n## Tools\n{tools}", []

@@ -46,8 +46,7 @@ class Expect(Enum):
 Condition = Expect | str  # text is the version that the item must have
 
 
-@dataclass(frozen=True, slots=True)
-class Put:
+class Put(NamedTuple):
     item: Item
     expect: Condition
     # If no write of a commit asks for it, a power cut may undo that commit until the next one. DynamoDB always syncs.
@@ -73,8 +72,7 @@ class Check:
 Write = Put | Delete | Check
 
 
-@dataclass(frozen=True, slots=True)
-class Range:
+class Range(NamedTuple):
     """Up to `limit` sort keys of one partition, from `low` to `high`, both included."""
 
     partition: str

@@ -53,7 +53,7 @@ def take(intake: Intake, heard: Heard | Press) -> Admission | str | None:
         firing = Firing(inbound.handle, "message", identity, intake.store.clock.now(), skip=skip)
         return intake.store.transact(lambda change: admit(change, catalog, firing))
     earlier = [heard.earlier] if heard.earlier and not places.takes_part(intake.store, channel, heard.address) else []
-    whole = replace(heard, attachments=(*heard.attachments, *earlier))
+    whole = heard._replace(attachments=(*heard.attachments, *earlier))
     return intake.store.transact(lambda change: _post(change, catalog, channel, inbound, whole))
 
 

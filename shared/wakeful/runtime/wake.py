@@ -7,8 +7,9 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from wakeful.backends.table import Item, Key, Put, Unavailable
 from wakeful.backends.wakeups import Wakeup
@@ -42,8 +43,7 @@ POSTPONEMENT = timedelta(minutes=5)
 Server = Callable[[Kernel, Item, float], object]  # which may work for that many seconds
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     record: type[Record]
     serve: Server
     chore: bool = True  # serving it early does no harm

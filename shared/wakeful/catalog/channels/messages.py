@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from wakeful.media import UNKNOWN
 from wakeful.substrate.content.addresses import Address
@@ -21,8 +22,7 @@ def without_approval_links(text: str) -> str:
     return _APPROVAL_LINK.sub("/approvals/…", text)
 
 
-@dataclass(frozen=True)
-class Button:
+class Button(NamedTuple):
     label: str
     value: str  # up to 64 bytes of ASCII, which come back in a `Press`
 
@@ -60,8 +60,7 @@ class Attachment:
     data: bytes | None = field(default=None, repr=False)  # if it came with the message, and needs no fetching
 
 
-@dataclass(frozen=True)
-class Heard:
+class Heard(NamedTuple):
     """A message. With its sender and its address, `id` tells a repeat."""
 
     id: str
@@ -76,8 +75,7 @@ class Heard:
     earlier: Attachment | None = None  # the thread so far, for an agent that is only now called into it
 
 
-@dataclass(frozen=True)
-class Press:
+class Press(NamedTuple):
     """Of a `Button`. The address's `message` is the one that has the button."""
 
     id: str

@@ -1,13 +1,12 @@
 """What `wakeful channels connect` hands to a service's file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from wakeful.catalog.channels.sending import Sending
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(NamedTuple):
     name: str  # the channel's
     url: str  # of its webhook. On a laptop, a service can reach that only through a tunnel
     on_stack: bool

@@ -2,9 +2,8 @@
 
 import mimetypes
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
 
@@ -53,8 +52,7 @@ class AppManifest(DeclaredFile):
         return self.queries if kind == "query" else self.actions
 
 
-@dataclass(frozen=True)
-class App:
+class App(NamedTuple):
     """With faults, it serves no query or action. Its automations still run."""
 
     id: str

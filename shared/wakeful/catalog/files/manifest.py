@@ -1,8 +1,7 @@
 """automation.json, and what is kept of files that have faults."""
 
-from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, ValidationInfo, field_validator
 
@@ -226,8 +225,7 @@ class Manifest(DeclaredFile):
         return triggers
 
 
-@dataclass(frozen=True)
-class Broken:
+class Broken(NamedTuple):
     handle: Handle
     faults: list[Fault]
     manifest: Manifest | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from wakeful.catalog.matching import lookup
 from wakeful.values import Json
@@ -16,8 +17,7 @@ class Request:
     query: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class VerifiedRequest:
+class VerifiedRequest(NamedTuple):
     """A request that is authentic, unpacked, and its parsed body."""
 
     request: Request

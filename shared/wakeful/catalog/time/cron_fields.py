@@ -5,7 +5,7 @@ random time.
 """
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from wakeful.catalog.faults import BadValue, shown
 from wakeful.errors import did_you_mean
@@ -28,8 +28,7 @@ class _Unreadable(Exception):
     """Carries a rule and a remedy up to where the whole expression is known."""
 
 
-@dataclass(frozen=True)
-class _Field:
+class _Field(NamedTuple):
     label: str
     low: int
     size: int
@@ -85,8 +84,7 @@ _MONTH = _Field("month", 1, 12, _MONTH_NAMES)
 _WEEKDAY = _Field("day of the week", 0, 7, _DAY_NAMES, wraps_to_low=True)
 
 
-@dataclass(frozen=True)
-class CronFields:
+class CronFields(NamedTuple):
     text: str
     """Five fields, with single spaces and short names."""
     minutes_of_day: list[int]

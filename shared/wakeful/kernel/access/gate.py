@@ -1,6 +1,5 @@
 """The gate: capability, arguments, permission, then policy. Every tool call passes it, however its run began."""
 
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from wakeful.catalog.automation import Automation
@@ -31,7 +30,7 @@ def as_declared(catalog: Catalog, caller: Caller) -> Caller:
     """Kept to its own `tools`, if it is an agent that a file declares. A broken file lists none."""
     if (agent := catalog.agent(caller.agent)) is None:
         return caller
-    return replace(caller, within=tuple(agent.tools) if isinstance(agent, Agent) else ())
+    return caller._replace(within=tuple(agent.tools) if isinstance(agent, Agent) else ())
 
 
 def rights_of(store: Store, catalog: Catalog, agent: str) -> Rights:
@@ -46,7 +45,7 @@ def rights_of(store: Store, catalog: Catalog, agent: str) -> Rights:
 def unlisted(caller: Caller, name: str) -> Verdict | None:
     if caller.lists(name):
         return None
-    if not Handle(caller.handle).is_agent and not replace(caller, within=("*",)).lists(name):
+    if not Handle(caller.handle).is_agent and not caller._replace(within=("*",)).lists(name):
         return _deny("requires.tools", f'{caller.handle} does not list the tool {name!r}. Add it to "requires.tools".')
     where = "this call of ctx.agent" if Handle(caller.agent).is_automation else f"its {AGENT}"
     return _deny("tools", f'{caller.agent} does not list the tool {name!r}. Add it to "tools" in {where}.')

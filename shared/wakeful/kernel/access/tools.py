@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from wakeful.catalog.automation import Program
 from wakeful.catalog.catalog import Catalog
@@ -16,8 +15,7 @@ from wakeful.substrate.store.masks import Masks
 from wakeful.values import Json
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(NamedTuple):
     """Who makes a run's calls. It does not depend on what triggered the run."""
 
     agent: str
@@ -31,8 +29,7 @@ class Caller:
         return all(any(fnmatchcase(tool, glob) for glob in globs) for globs in (self.tools, self.within))
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(NamedTuple):
     """What the gate needs to know of one call."""
 
     resource: str | None = None  # a scope
@@ -46,8 +43,7 @@ class Use:
     contained: bool = False  # it only works in the caller's own machine
 
 
-@dataclass(frozen=True)
-class AppCode:
+class AppCode(NamedTuple):
     """One run of an app's query or action."""
 
     app: str
@@ -62,8 +58,7 @@ def no_machines() -> NoReturn:
     raise Refused(f"This stack has no machines. {remedy}", code="no_machines")
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(NamedTuple):
     """One try of a tool call, and all that the tool may use for it."""
 
     caller: Caller

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from wakeful.backends.table import Item, Key, TurnedAway, Unavailable
 from wakeful.catalog.automation import Automation
@@ -29,8 +30,7 @@ from wakeful.substrate.store.records import Unreadable, Urgency
 from wakeful.text import clip
 
 
-@dataclass(frozen=True)
-class _Claim:
+class _Claim(NamedTuple):
     run: Run
     automation: Automation
     nodes: list[Node]
@@ -52,7 +52,7 @@ def advance(kernel: Kernel, item: Item, seconds: float, copies: Mapping[Key, Ite
         case _Claim() as claim:
             if copies and claim.run is first:
                 copy = copies.get(Input.key_of(first.id))
-                claim = replace(claim, input=Input.from_item(copy) if copy else Input(run_id=first.id))
+                claim = claim._replace(input=Input.from_item(copy) if copy else Input(run_id=first.id))
             _execute(kernel, claim, ends - clock.monotonic())
 
 
@@ -63,7 +63,7 @@ def admit_and_claim(change: Change, kernel: Kernel, firing: Firing) -> Admission
         claim = _claim(change, kernel, change.get(Run, Run.key_of(run_id)))
         if isinstance(claim, _Claim):
             claim.run.due_at = claim.run.leased_until  # its entry in the index is yet to be written, so this is free
-            claim = replace(claim, input=change.get(Input, Input.key_of(run_id)) or Input(run_id=run_id))
+            claim = claim._replace(input=change.get(Input, Input.key_of(run_id)) or Input(run_id=run_id))
             change.afterwards.append(partial(kernel.take_on, claim.run.key, partial(_execute, kernel, claim, math.inf)))
         change.sync = True  # unlike a claim, an admission must outlast a power cut
     return admission

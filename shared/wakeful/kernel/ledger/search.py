@@ -4,10 +4,9 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from wakeful.backends.table import Entry, Key
 from wakeful.clock import first_id, stamp, time_of
@@ -27,8 +26,7 @@ AT_A_TIME = 100
 _START = "z" * 26  # the cursor that comes before every run
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     """What is not given does not narrow it. `since` and `until` bound the time of creation, and `until` is left out."""
 
     handle: str | None = None

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from wakeful.backends.table import Item, Key
 from wakeful.catalog.files.manifest import Retries
@@ -28,8 +29,7 @@ DEPLOY_POLL = timedelta(seconds=15)
 MAX_SANDBOX_WAIT = timedelta(seconds=60)
 
 
-@dataclass(frozen=True)
-class Restart:
+class Restart(NamedTuple):
     input: Json
 
 

@@ -8,7 +8,6 @@ To the first release a seal is a finished node that answers no call, so a sealed
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import timedelta
 
 from wakeful.backends.table import Item
@@ -40,7 +39,7 @@ def free_slot(last: Item | None) -> tuple[int, Node | None]:
 
 
 def last_item(store: Store, run_id: str) -> Item | None:
-    return next(store.items(replace(Node.all_of(run_id), descending=True, limit=1)), None)
+    return next(store.items(Node.all_of(run_id)._replace(descending=True, limit=1)), None)
 
 
 def without_seals(nodes: Iterable[Node]) -> Iterator[Node]:

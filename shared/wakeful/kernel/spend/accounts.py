@@ -7,7 +7,6 @@ Each call is charged to one shard, so that calls seldom race for an item. An acc
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
@@ -82,8 +81,7 @@ class Limit(NamedTuple):
         return f"{amount:,} tokens" if self.in_tokens else dollars(amount)
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(NamedTuple):
     period: str
     payer: str
     limits: tuple[Limit, ...]

@@ -7,7 +7,6 @@ to commit sees all the others, so they cannot pass a limit together, and none ha
 import random
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
 from typing import NamedTuple
@@ -36,8 +35,7 @@ class Held(Exception):
     """There may be room for the call once the run's other branches have given back what they did not use."""
 
 
-@dataclass(frozen=True)
-class Reservation:
+class Reservation(NamedTuple):
     id: str
     accounts: tuple[Account, ...]  # of the day on which it was made, whenever it is settled
     worst: Usage

@@ -4,7 +4,7 @@ import copy
 import heapq
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 from itertools import islice
@@ -174,7 +174,7 @@ class Store:
 
     def entries(self, index: Index, partitions: Iterable[str], within: Range) -> Iterator[Entry]:
         """A range of several partitions of an index, merged in order."""
-        queries = [partial(self.table.query_index, index, replace(within, partition=each)) for each in partitions]
+        queries = [partial(self.table.query_index, index, within._replace(partition=each)) for each in partitions]
         return heapq.merge(*(_pages(query, within.limit) for query in queries), reverse=within.descending)
 
     def listed(self, cls: type[R], entries: Iterator[Entry], at_a_time: int) -> Iterator[R]:

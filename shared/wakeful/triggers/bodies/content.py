@@ -2,9 +2,8 @@
 
 import base64
 import re
-from dataclasses import dataclass
 from email.message import Message
-from typing import Self
+from typing import NamedTuple, Self
 
 from wakeful.media import File, codec_of
 from wakeful.values import Json
@@ -13,8 +12,7 @@ _BINARY = re.compile(r"(audio|font|image|video)/.*|application/(x-)?(cbor|gzip|m
 _REPEATED = re.compile(r"\A([^,]+),\s*\1\Z")  # a header that was set twice arrives joined
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(NamedTuple):
     data: bytes
     kind: str = "text/plain"
     charset: str | None = None

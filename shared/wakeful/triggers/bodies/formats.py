@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from urllib.parse import parse_qsl
 
 from wakeful.errors import Refused, TooLarge
@@ -75,7 +74,7 @@ def _form(content: Content) -> Json:
 
     def read(escaped: str) -> Json:
         field = Content(escaped.encode("latin-1"), charset=content.charset or "utf-8")
-        return (replace(field, charset=inner) if inner and field.text is None else field).plain
+        return (field._replace(charset=inner) if inner and field.text is None else field).plain
 
     decoded = [(read(name), read(value)) for name, value in pairs]
     if not all(isinstance(name, str) for name, _ in decoded):

@@ -5,7 +5,6 @@ import quopri
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from email.message import Message
 from email.utils import collapse_rfc2231_value
 
@@ -51,7 +50,7 @@ def _value(headers: Message, data: bytes, charset: str | None) -> Json:
             data = quopri.decodestring(data)
     part = Content.of(headers.get("content-type"), data)
     if (filename := headers.get_filename()) is None:
-        return replace(part, charset=part.charset or charset).plain
+        return part._replace(charset=part.charset or charset).plain
     held = part.plain
     return {"filename": filename, "contentType": part.kind, **({"text": held} if isinstance(held, str) else held)}
 

@@ -4,8 +4,8 @@ Points of interest are asked for and cached by the cell of a grid, so that the p
 """
 
 import math
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -56,8 +56,7 @@ def declared_areas(settings: LocationSettings) -> dict[str, Area]:
     }
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     poi: Poi
     categories: tuple[str, ...]
     row: int

@@ -4,7 +4,6 @@ There may be one for each customer, so nothing here reads them all. A job is fou
 """
 
 import re
-from dataclasses import replace
 from itertools import islice
 
 from wakeful.catalog.catalog import Catalog
@@ -43,7 +42,7 @@ def find(store: Store, handle: str, name: str) -> Schedule | None:
 
 def first(store: Store, handle: str, count: int, after: str | None = None) -> list[Schedule]:
     """In the order of their names."""
-    within = replace(Schedule.jobs_of(handle), low=after, limit=count + 1)
+    within = Schedule.jobs_of(handle)._replace(low=after, limit=count + 1)
     return list(islice((each for each in store.scan(Schedule, within) if each.name != after), count))
 
 
