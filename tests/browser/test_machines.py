@@ -20,7 +20,7 @@ def test_a_machine_shows_its_diff_and_is_released(site, git_host):  # noqa: F811
     with real_machines(world) as provider:
         page = site.open(f"/runs/{site.do(world.run, 'a/b')['id']}")
         page.get_by_role("link", name="State and changes").click()
-        expect(page.locator("details[open] [data-mark='+']").last).to_have_text("+Mended <b>all</b>")
+        expect(page.locator("details[open] [data-mark='+']")).to_have_text("+Mended <b>all</b>")
         site.open("/machines")
         site.press("Release")
         site.press("Release it")

@@ -23,11 +23,11 @@ def test_a_diff_is_shown_whole_and_as_text(world, console):
 
     def propose(change):
         node = change.put(change.get(Node, Node.key_of(approval.run_id, approval.seq)))
-        node.preview = change.payloads.pack("preview", " same\n-\told\n+<b>\u202e")
+        node.preview = change.payloads.pack("preview", "diff\n--- a\n+++ b\n@@\n same\n-\told\n+<b>\u202e")
 
     world.store.transact(propose)
     diff = re.search('<pre class="diff">(.*?)</pre>', console.get("/approvals").html, re.S)[1]
-    assert diff == " same\n<del>-   old</del>\n<ins>+&lt;b&gt;\\u202e</ins>\n"
+    assert diff == "diff\n--- a\n+++ b\n@@\n same\n<del>-   old</del>\n<ins>+&lt;b&gt;\\u202e</ins>\n"
 
 
 def test_arguments_spell_out_what_prose_would_not(world, console):

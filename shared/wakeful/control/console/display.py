@@ -8,7 +8,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from wakeful.catalog.faults import Fault, shown
+from wakeful.catalog.time.timetable import Cron
 from wakeful.control.pages.approval import arguments_of, outcome_of
+from wakeful.control.pages.markdown import as_html, as_line
 from wakeful.control.wording import COMMAND, for_stack, in_a_sentence, trigger_in_words
 from wakeful.names import Handle
 from wakeful.routes import query_of, segment, with_query
@@ -28,7 +30,8 @@ class Display:
     short = staticmethod(shortened)
     query = staticmethod(query_of)
     subjects = staticmethod(in_a_sentence)
-    trigger = staticmethod(trigger_in_words)
+    line = staticmethod(as_line)
+    markdown = staticmethod(as_html)
 
     def __init__(self, root: str, now: datetime, zone: ZoneInfo, *, deployed: bool) -> None:
         self._root, self._now, self._zone = root, now, zone
@@ -40,6 +43,11 @@ class Display:
 
     def fault(self, fault: Mapping[str, Any]) -> str:
         return str(Fault(**fault))
+
+    def trigger(self, trigger: Mapping[str, Any]) -> str:
+        if trigger["kind"] != "cron":
+            return trigger_in_words(trigger)
+        return Cron(trigger["expr"]).description + (f" ({trigger['tz']})" if trigger.get("tz") else "")
 
     def url(self, *names: str, **query: object) -> str:
         return with_query("/".join([self._root, *map(segment, names)]), **query)

@@ -85,7 +85,7 @@ class Markup:
             case "code_inline":
                 return self._styled("code", self.escape(node.content))
             case "strong" | "em" | "s":
-                if _is_accident(node.markup, before, after):
+                if is_accident(node.markup, before, after):
                     return f"{node.markup}{self.inline(node, styles)}{node.markup}"
                 inner = self.inline(node, styles | {node.type})
                 if node.type in styles:
@@ -122,7 +122,7 @@ def aligned(table: "SyntaxTreeNode") -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _is_accident(mark: str, before: str, after: str) -> bool:
+def is_accident(mark: str, before: str, after: str) -> bool:
     """Markdown finds emphasis in `2*3*4` and `app/__init__.py`, where nobody means it."""
     if mark == "__":
         return before.endswith(("/", ".", "\\")) or bool(re.match(r"\.\w|[(/]", after))

@@ -5,7 +5,6 @@ from collections import defaultdict
 from wakeful.client import ApiClient
 from wakeful.control.api.http import Reply, respond
 from wakeful.control.console.viewing import Done, Form, Query, Shown, items
-from wakeful.control.pages.markdown import as_html
 from wakeful.media import MAX_POSTED_BYTES, File
 from wakeful.routes import Route
 from wakeful.values import Json, decode
@@ -19,7 +18,7 @@ def conversation(api: ApiClient, query: Query, id: str) -> Shown:
     if any(each["runStatus"] in ("running", "waiting") for each in found["messages"]):
         for each in items(api, Route.LIST_APPROVALS, 200):
             asked[each["runId"]].append(each)
-    values = {"conversation": found, "asked": asked, "markdown": as_html, "most_bytes": MAX_POSTED_BYTES}
+    values = {"conversation": found, "asked": asked, "most_bytes": MAX_POSTED_BYTES}
     return Shown("conversation", {**values, "page_size": MESSAGES})
 
 
