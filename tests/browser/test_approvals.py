@@ -1,7 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.gated import equip
+from tests.support.gated import ALLOW, equip
+from wakeful.backends.table import Unavailable
+from wakeful.kernel.access import approvals
+from wakeful.kernel.access.tools import NoAnswer
 
 
 def card(page, text):
@@ -58,6 +61,36 @@ def test_each_kind_is_decided_in_place_by_a_double_click(site, page, world):
     assert "Wrong order" in world.show(runs["call"])["error"]["message"]
 
 
+@pytest.mark.parametrize("where", ["console", "link"])
+@pytest.mark.parametrize(
+    ("choice", "button", "status", "calls"),
+    [
+        ("done", "It happened: carry on", "succeeded", 1),
+        ("retry", "It did not: make it again", "waiting", 2),
+        ("fail", "Let it fail", "failed", 1),
+    ],
+)
+def test_a_double_click_settles_an_unknown_outcome_once(site, page, world, where, choice, button, status, calls):
+    """The repeated call has no answer either, and the second click must not settle that one too."""
+    pay = site.do(equip, world, policy=ALLOW)
+    pay.script = [NoAnswer("The bank fell silent.")] * 2
+    run = site.do(world.run, "a/pay")["id"]
+    if where == "console":
+        site.open("/approvals")
+        site.press(button, meanwhile=site.work)
+        expect(page.locator(".approval.closed")).to_contain_text("by owner")
+    else:
+        page.goto(site.url + approvals.mint_link(world.store, pending(site)["a/pay"]))
+        assert page.request.post(page.url, form={"decision": choice}).ok
+        site.work()
+        page.get_by_role("button", name=button).dblclick()
+        expect(page.get_by_role("button")).to_have_count(0)
+
+    expect(page.get_by_role("alert")).to_have_count(0)
+    site.work()
+    assert (world.show(run)["status"], len(pay.calls)) == (status, calls)
+
+
 def test_always_says_what_it_covers_and_its_grant_is_revoked(site, page):
     site.seed()
     site.open("/approvals")
@@ -82,3 +115,21 @@ def test_a_refused_answer_says_why_and_keeps_what_was_typed(site, page, world):
     site.press("Deny")
     expect(page.get_by_role("alert")).to_contain_text("the limit is 1,000")
     expect(page.get_by_label("a reason")).to_have_value("no " * 400)
+
+
+def test_a_decision_that_meets_a_server_error_is_sent_again(site, page, world, monkeypatch):
+    pay = site.do(equip, world)
+    site.do(world.run, "a/pay")
+    decide, failures = approvals.decide, [Unavailable("The store is away.")]
+
+    def fails_once(*arguments, **options):
+        if failures:
+            raise failures.pop()
+        return decide(*arguments, **options)
+
+    monkeypatch.setattr(approvals, "decide", fails_once)
+    site.open("/approvals").get_by_role("button", name="Approve").click()
+
+    expect(page.get_by_text("Approved a/pay's call of pay.")).to_be_visible()
+    site.work()
+    assert (failures, len(pay.calls)) == ([], 1)

@@ -120,11 +120,12 @@ class Site:
         self.page.goto(f"{self.url}/console{path}")
         return self.page
 
-    def press(self, name, within=None):
+    def press(self, name, within=None, meanwhile=lambda: None):
         """As the worst double click: the form is sent and answered, unseen, and then it is sent again."""
         button = (within or self.page).get_by_role("button", name=name, exact=True)
         if button.evaluate("button => button.type == 'submit' && button.form?.getAttribute('method') == 'post'"):
             button.evaluate(_SEND_UNSEEN)
+            meanwhile()
             self.page.evaluate("() => document.documentElement.setAttribute('data-pressed', '')")
             with self.page.expect_response(lambda response: response.request.method == "POST") as answer:
                 button.dblclick()

@@ -17,7 +17,7 @@ from wakeful.control.api.routing import Access, Api
 from wakeful.control.console import app_frames, forms, navigation, sessions
 from wakeful.control.console.display import Display
 from wakeful.control.console.submissions import Submissions
-from wakeful.control.console.viewing import Done, Shown, inbox
+from wakeful.control.console.viewing import IDEMPOTENT, Done, Shown, inbox
 from wakeful.control.console.views import gathered
 from wakeful.control.pages.rendering import TEMPLATES, page
 from wakeful.kernel.engine.kernel import Kernel
@@ -151,9 +151,8 @@ class _Visit:
         filters, id = dict(parse_qsl(asked)), self._submissions.id_of(path, form)
         try:
             action, names = _route(gathered("ACTIONS"), path)
-            done = self._submissions.once(
-                id, lambda: action(self._client(access), {**form, "key": f"console-{id}"}, *names)
-            )
+            act = partial(action, self._client(access), {**form, "key": f"console-{id}"}, *names)
+            done = self._submissions.once(id, act, idempotent=action in IDEMPOTENT)
         except Exception as error:
             # The same page again, with the reason, and with what was typed.
             return self._show(access, back, filters, _declined(error), {**form, "action": path})

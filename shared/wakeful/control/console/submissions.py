@@ -6,6 +6,7 @@ import json
 import re
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -19,9 +20,9 @@ from wakeful.substrate.store import Change, Store
 from wakeful.substrate.store.records import Record
 
 NOTICE_LIFE = timedelta(seconds=30)
-WAIT_SECONDS = 25  # for the first send to end. The gateway gives up after 30
+WAIT_SECONDS = 25  # from the first send, for it to end. The gateway gives up after 30
 UNSETTLED = (
-    "This form was sent before, and what came of it is not known yet. Reload the page and look before you repeat it."
+    "This form was sent before, and what came of it is not known. Reload the page and look before you repeat it."
 )
 
 
@@ -29,8 +30,9 @@ class Submission(Record):
     KEY = Key("token-submission#{id}")  # IAM keeps the other functions from keys that start so
 
     id: str
+    sent_at: datetime | None = None
     done_at: datetime | None = None
-    outcome: str = ""  # sealed, since it may hold a new token
+    outcome: str = ""  # sealed, since it may hold a new token. Empty if the action failed
 
 
 class Submissions:
@@ -44,24 +46,31 @@ class Submissions:
         sent = json.dumps([path, form.get("key") or secrets.token_hex(), sorted(form.items())])
         return hmac.new(self._secret, sent.encode(), "sha256").hexdigest()[:32]
 
-    def once(self, id: str, act: Callable[[], Done]) -> Done:
-        """A refusal leaves no record, so the form may be tried again. Any other failure may have had its effect."""
+    def once(self, id: str, act: Callable[[], Done], *, idempotent: bool = False) -> Done:
+        """A refusal leaves no record, so the form may be tried again.
+
+        Any other failure may have had its effect, so only an `idempotent` action is tried again after it.
+        """
         store = self._store
         claimed, submission = poll(
             store.clock,
             lambda: store.transact(lambda change: _claim(change, id)),
-            lambda seen: seen[0] or seen[1].done_at is not None,
+            lambda seen: seen[0] or not _is_under_way(seen[1], store.clock.now()),
             WAIT_SECONDS,
         )
         if not claimed:
             if done := self._opened(submission):
                 return done
-            raise Declined(409, UNSETTLED)
+            if not idempotent:
+                raise Declined(409, UNSETTLED)
         try:
             done = act()
-        except Refused as refusal:
-            if getattr(refusal, "status", 400) < 500:
+        except Exception as error:
+            if claimed and isinstance(error, Refused) and getattr(error, "status", 400) < 500:
                 store.transact(lambda change: change.delete(change.get_or(submission)))
+            else:
+                with suppress(Exception):  # the store may be what failed, and the first error says more
+                    store.transact(lambda change: self._settle(change, id, None))
             raise
         store.transact(lambda change: self._settle(change, id, done))
         return done
@@ -79,12 +88,14 @@ class Submissions:
         found = self._store.get(Submission, Submission.key_of(id)) if re.fullmatch("[0-9a-f]{32}", id) else None
         return None if found and found.done_at and found.done_at + NOTICE_LIFE <= self._store.clock.now() else found
 
-    def _settle(self, change: Change, id: str, done: Done) -> None:
+    def _settle(self, change: Change, id: str, done: Done | None) -> None:
         submission = change.put(change.get_or(Submission(id=id)))
-        submission.done_at, submission.outcome = change.now, self._cipher().encrypt(json.dumps(done).encode()).decode()
+        submission.done_at = change.now
+        if done is not None:
+            submission.outcome = self._cipher().encrypt(json.dumps(done).encode()).decode()
 
     def _opened(self, submission: Submission) -> Done | None:
-        """None while it is under way, or if it is another session's."""
+        """None while it is under way, if it failed, or if it is another session's."""
         try:
             return Done(*json.loads(self._cipher().decrypt(submission.outcome)))
         except InvalidToken:
@@ -94,7 +105,12 @@ class Submissions:
         return Fernet(base64.urlsafe_b64encode(hmac.digest(self._secret, b"submissions", "sha256")))
 
 
+def _is_under_way(submission: Submission, now: datetime) -> bool:
+    """A send whose process died, or which lost the store, never says that it has ended."""
+    return not submission.done_at and (now - (submission.sent_at or now)).total_seconds() < WAIT_SECONDS
+
+
 def _claim(change: Change, id: str) -> tuple[bool, Submission]:
     if earlier := change.get(Submission, Submission.key_of(id)):
         return False, earlier
-    return True, change.put(Submission(id=id, expires_at=change.now + logins.LIFE["session"]))
+    return True, change.put(Submission(id=id, sent_at=change.now, expires_at=change.now + logins.LIFE["session"]))

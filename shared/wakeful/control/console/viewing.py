@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from wakeful.client import ApiClient, Declined
@@ -27,6 +27,16 @@ class Done(NamedTuple):
     notice: str | None = None  # a sentence that names its subject, which the next page shows for a moment
     path: str | None = None  # where to go, if not back
     secret: Json = None  # what the next page alone shows, as `done.secret`: a new token
+
+
+Action = Callable[..., Done]
+IDEMPOTENT: set[Action] = set()
+
+
+def idempotent(action: Action) -> Action:
+    """For an action that the API takes only once, as it does with the form's `key`. It is safe to try again."""
+    IDEMPOTENT.add(action)
+    return action
 
 
 def inbox(api: ApiClient) -> Any:

@@ -1,7 +1,7 @@
 """Approvals and questions, and deciding them."""
 
 from wakeful.client import ApiClient, Declined
-from wakeful.control.console.viewing import INBOX, Done, Form, Query, Shown
+from wakeful.control.console.viewing import INBOX, Done, Form, Query, Shown, idempotent
 from wakeful.control.pages.approval import outcome_of
 from wakeful.names import Handle
 from wakeful.routes import Route
@@ -31,6 +31,7 @@ def approval(api: ApiClient, query: Query, id: str) -> Shown:
     return Shown("approval", {"approval": api.call(Route.GET_APPROVAL, id)})
 
 
+@idempotent
 def decide(api: ApiClient, form: Form, id: str) -> Done:
     decision = form.get("decision", "")
     if decision not in _DECISIONS:

@@ -1,7 +1,7 @@
 """One automation: running it by hand, and holding or releasing its firings."""
 
 from wakeful.client import ApiClient
-from wakeful.control.console.viewing import STRIP, Done, Form, Query, Shown, json_in, started
+from wakeful.control.console.viewing import STRIP, Done, Form, Query, Shown, idempotent, json_in, started
 from wakeful.routes import Route
 
 FIRINGS = 3  # of each outcome. Their own page has the rest
@@ -25,6 +25,7 @@ def automation(api: ApiClient, query: Query, app: str, id: str) -> Shown:
     return Shown("automation", values)
 
 
+@idempotent
 def run_now(api: ApiClient, form: Form, app: str, id: str) -> Done:
     return started(api.call(Route.RUN_NOW, app, id, input=json_in(form, "input", "The input"), key=form.get("key")))
 

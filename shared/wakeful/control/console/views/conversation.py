@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from wakeful.client import ApiClient
 from wakeful.control.api.http import Reply, respond
-from wakeful.control.console.viewing import Done, Form, Query, Shown, items
+from wakeful.control.console.viewing import Done, Form, Query, Shown, idempotent, items
 from wakeful.media import MAX_POSTED_BYTES, File
 from wakeful.routes import Route
 from wakeful.values import Json, decode
@@ -35,6 +35,7 @@ def file(api: ApiClient, query: Query) -> Reply:
     return reply
 
 
+@idempotent
 def say(api: ApiClient, form: Form, conversation: str) -> Done:
     files = [decode(line, "A file") for line in form.get("files", "").splitlines()]
     text = form.get("text", "").replace("\r\n", "\n")

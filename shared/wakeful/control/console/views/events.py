@@ -1,7 +1,7 @@
 """Events: who listens or waits for which, and emitting one."""
 
 from wakeful.client import ApiClient
-from wakeful.control.console.viewing import Done, Form, Query, Shown, items, json_in
+from wakeful.control.console.viewing import Done, Form, Query, Shown, idempotent, items, json_in
 from wakeful.routes import Route
 
 WAITING = 100
@@ -24,6 +24,7 @@ def events(api: ApiClient, query: Query) -> Shown:
     return Shown("events", values)
 
 
+@idempotent
 def emit(api: ApiClient, form: Form) -> Done:
     name, data = form.get("name", "").strip(), json_in(form, "data", "The data")
     return Done(f"The event {api.call(Route.EMIT, name=name, data=data, key=form.get('key'))['name']} is emitted.")

@@ -1,7 +1,7 @@
 """The tools that there are, and calling one."""
 
 from wakeful.client import ApiClient
-from wakeful.control.console.viewing import Done, Form, Query, Shown, items, started
+from wakeful.control.console.viewing import Done, Form, Query, Shown, idempotent, items, started
 from wakeful.routes import Route
 from wakeful.values import decode
 
@@ -12,6 +12,7 @@ def tools(api: ApiClient, query: Query) -> Shown:
     return Shown("tools", {"tools": found, "bots": bots})
 
 
+@idempotent
 def call(api: ApiClient, form: Form, name: str) -> Done:
     args = decode(form.get("args", "").strip() or "{}", "The text of the arguments")
     return started(api.call(Route.CALL_TOOL, name, args=args, agent=form.get("agent"), key=form.get("key")))
