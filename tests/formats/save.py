@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
+from tests.formats import features
 from tests.support.cli import Cli
 from tests.support.models import KEY, calls, open_model, says
 from tests.support.workers import SteppedWorker
@@ -155,6 +156,8 @@ def main():
         left_out = shutil.ignore_patterns("wakeful.json", "__pycache__", ".gitignore", "*.lock")
         shutil.copytree(scratch, target, ignore=left_out)
     (target / "saved.json").write_text(json.dumps({"runs": runs, "shown": shown}, indent=1) + "\n")
+    with TemporaryDirectory() as scratch:
+        features.save(Path(scratch), target / features.FOLDER)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+def handler(input): return {'output': input}

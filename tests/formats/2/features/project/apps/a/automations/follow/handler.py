@@ -1,0 +1,1 @@
+def handler(ctx): ctx.sleep('30d')

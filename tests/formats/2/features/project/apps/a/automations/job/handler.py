@@ -1,0 +1,1 @@
+def handler(ctx): return {'output': ctx.callback('30d').wait()}

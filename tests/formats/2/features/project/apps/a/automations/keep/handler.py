@@ -1,0 +1,1 @@
+def handler(ctx, input): ctx.state.set('large', input)

@@ -1,0 +1,1 @@
+def handler(ctx, input): return {'output': ctx.tool(*input)}

@@ -1,0 +1,1 @@
+def handler(db): return db.get('totals', 'all', 0)
