@@ -12,8 +12,9 @@ from wakeful.kernel.operations import commands
 from wakeful.kernel.runs import seats
 from wakeful.kernel.runs.records import Run
 from wakeful.runtime import health
+from wakeful.runtime.due_items import KINDS
 from wakeful.runtime.sweep import Routes, sweep
-from wakeful.runtime.wake import KINDS, wake
+from wakeful.runtime.wake import wake
 
 FAILS = "def handler(): raise ValueError('no')"
 

@@ -22,7 +22,7 @@ from wakeful.kernel.runs import seats
 from wakeful.kernel.sandboxes.aws import no_credentials
 from wakeful.kernel.sandboxes.pool import Sandboxes
 from wakeful.machines.aws.microvms import MicroVms
-from wakeful.runtime import deferred  # noqa: F401  # a function loads it as it starts, and not under a lease
+from wakeful.runtime import deferred, due_items  # noqa: F401  # a function loads them as it starts, and not under a lease
 from wakeful.runtime.aws_intake import Environment, Function, open_intake, start
 from wakeful.runtime.health import PassRecorder, scheduling_since
 from wakeful.runtime.reconcile import reconcile

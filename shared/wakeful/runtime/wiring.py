@@ -1,17 +1,15 @@
 """Putting a kernel together, from whichever backends. The caller replaces the defaults that its host can better."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from wakeful.backends.secrets import Secrets
 from wakeful.catalog.reading.layout import LOCAL
-from wakeful.kernel.calls import OPERATIONS
-from wakeful.kernel.engine.handlers import run_handler
 from wakeful.kernel.engine.kernel import Kernel
 from wakeful.kernel.intake import LiveCatalog
-from wakeful.kernel.operations import commands
 from wakeful.kernel.sandboxes.pool import Sandboxes
 from wakeful.machines import leases
 from wakeful.substrate.store import Store
@@ -28,11 +26,11 @@ def wire(
         secrets,
         LiveCatalog(project, stack),
         sandboxes or Sandboxes(),
-        operations={**OPERATIONS, "agent": _deferred("call_agent")},
+        operations=cache(_operations),
         programs={
-            "handler": run_handler,
+            "handler": _deferred("run_handler", "wakeful.kernel.engine.handlers"),
             "turn": _deferred("run_turn"),
-            "tool": commands.run_tool,
+            "tool": _deferred("run_tool", "wakeful.kernel.operations.commands"),
             "delivery": _deferred("delivery.run"),
             "draft": _deferred("drafting.run"),
             "probe": _deferred("probes.run"),
@@ -45,5 +43,12 @@ def wire(
     )
 
 
-def _deferred(name: str) -> Callable[..., Any]:
-    return lambda *arguments: resolve_name(f"wakeful.runtime.deferred:{name}")(*arguments)
+def _operations() -> dict[str, Callable[..., Any]]:
+    from wakeful.kernel.calls import OPERATIONS
+
+    return {**OPERATIONS, "agent": _deferred("call_agent")}
+
+
+def _deferred(name: str, module: str = "wakeful.runtime.deferred") -> Callable[..., Any]:
+    """Loaded on first use: a command that only reads needs no engine, and most need no agent."""
+    return lambda *arguments: resolve_name(f"{module}:{name}")(*arguments)

@@ -39,6 +39,13 @@ def test_a_command_loads_only_what_it_uses(cli, command):
     assert not modules & {"asyncio", "aws_lambda_powertools", "botocore", "croniter", "httpx2", "jinja2", "jsonschema"}
 
 
+def test_a_command_that_only_reads_loads_no_engine(cli):
+    cli.automation("a/job")
+    modules = at_exit(cli, COMMAND, "list", "--json")["modules"]
+
+    assert under("wakeful.kernel.engine", modules) == {"journal", "kernel"}
+
+
 def test_a_command_reads_the_other_manifests_only_after_an_edit(cli):
     def checks_the_schema():
         return "jsonschema" in at_exit(cli, COMMAND, "run", "a/job", "--json")["modules"]

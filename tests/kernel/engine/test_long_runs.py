@@ -16,7 +16,7 @@ COUNT = """
 
 def work_slowly(world):
     """Each call takes 100 seconds, and an invocation may last 300. Returns how many invocations were needed."""
-    increment = world.kernel.operations["state.increment"]
+    increment = world.kernel.operations()["state.increment"]
 
     def slow(execution, call):
         known = len(execution.journal.nodes)
@@ -24,7 +24,7 @@ def work_slowly(world):
         world.clock.sleep(100 * (len(execution.journal.nodes) - known))
         return value
 
-    world.rewire(operations={**world.kernel.operations, "state.increment": slow})
+    world.kernel.operations()["state.increment"] = slow
     invocations = 0
     while key := world.local.queue.take():
         wake(world.kernel, key, 300)

@@ -26,7 +26,7 @@ COUNTER = "def handler(ctx): return ctx.state.increment('n')"
 
 
 def increment(execution):
-    return execution.kernel.operations["state.increment"](execution, Call("state.increment", "n", {"by": 1}))
+    return execution.kernel.operations()["state.increment"](execution, Call("state.increment", "n", {"by": 1}))
 
 
 def set_format(world, key, number):
@@ -227,7 +227,7 @@ def test_slow_steps_count_against_the_timeout_even_if_their_worker_is_lost(world
 def test_a_fault_of_the_worker_s_own_is_not_blamed_on_the_handler(world, caplog, error, code, words):
     world.automation("app/job", "def handler(ctx): ctx.now()")
     run_id = world.fire("app/job")
-    with patch.dict(world.kernel.operations, now=Mock(side_effect=error)):
+    with patch.dict(world.kernel.operations(), now=Mock(side_effect=error)):
         for _ in range(4):
             with suppress(DiskFull):
                 world.advance("5m")

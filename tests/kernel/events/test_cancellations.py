@@ -80,13 +80,13 @@ def test_it_stops_a_run_at_work(world):
             ctx.state.set("went on", True)
     """
     world.automation(DRIP, source, cancelOn=[RULE])
-    set_state = world.kernel.operations["state.set"]
+    set_state = world.kernel.operations()["state.set"]
 
     def meanwhile(execution, call):
         world.local.drain()
         return set_state(execution, call)
 
-    world.rewire(operations={**world.kernel.operations, "state.set": meanwhile})
+    world.kernel.operations()["state.set"] = meanwhile
     assert world.run(DRIP, {"id": 7})["status"] == "cancelled"
     assert not list(world.store.items(Range(f"state#{DRIP}")))
 

@@ -118,7 +118,7 @@ def has_failure(run):
 
 
 def test_every_kind_of_call_is_tried_here(world):
-    assert CALLS.keys() == {*world.kernel.operations, *FORKS, "step"}
+    assert CALLS.keys() == {*world.kernel.operations(), *FORKS, "step"}
 
 
 @pytest.mark.parametrize("kind", CALLS)

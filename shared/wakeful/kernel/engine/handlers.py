@@ -156,9 +156,9 @@ class _Dialogue:
                 return {"value": self._step(call, begun)}
             if call.kind in FORKS:
                 return self._fork(call)
-            if call.kind not in self._execution.kernel.operations:
+            if call.kind not in self._execution.kernel.operations():
                 raise SandboxLost(f"made a call of the unknown kind {call.kind!r}")
-            return {"value": self._execution.kernel.operations[call.kind](self._execution, call)}
+            return {"value": self._execution.kernel.operations()[call.kind](self._execution, call)}
         except CallFailed as failure:
             return self._told(*failure.nodes)
 

@@ -35,7 +35,7 @@ class Kernel(Intake):
     sandboxes: Sandboxes
 
     # The ports. The first two take an `Execution`, which holds the kernel and so cannot be named here.
-    operations: Mapping[str, Callable[[Any, Call], Json]]  # what serves each kind of `ctx` call
+    operations: Callable[[], Mapping[str, Callable[[Any, Call], Json]]]  # what serves each kind of `ctx` call
     programs: Mapping[Program, Callable[[Any], Ending]]
     tools: Toolbox
     provider: Provider

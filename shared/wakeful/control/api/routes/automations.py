@@ -13,7 +13,7 @@ from wakeful.catalog.automation import Automation
 from wakeful.catalog.files.manifest import Broken
 from wakeful.catalog.required_secrets import missing_secrets
 from wakeful.catalog.triggers.webhook import WebhookTrigger
-from wakeful.control.api.routes.firings import Admitted, reply_admitted
+from wakeful.control.api.admitted import Admitted, reply_admitted
 from wakeful.control.api.routing import Api, Body, Cursor, Limit, Response, handle_of, page_of
 from wakeful.kernel.access.directory import scope_of
 from wakeful.kernel.ledger.views import Page, View

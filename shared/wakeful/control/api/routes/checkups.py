@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from wakeful.control.api.routes.firings import Admitted, reply_admitted
+from wakeful.control.api.admitted import Admitted, reply_admitted
 from wakeful.control.api.routing import Api, Body, Response
 from wakeful.kernel.engine.kernel import Kernel
 from wakeful.kernel.ledger.views import View

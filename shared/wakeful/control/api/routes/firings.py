@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from wakeful.control.api.admitted import Admitted, reply_admitted
 from wakeful.control.api.routes.runs import need_to_start
 from wakeful.control.api.routing import (
     Api,
@@ -18,13 +19,11 @@ from wakeful.control.api.routing import (
     time_of,
 )
 from wakeful.kernel.access.directory import scope_of
-from wakeful.kernel.admission.firings import Admission, Runless
+from wakeful.kernel.admission.firings import Runless
 from wakeful.kernel.ledger import ledger
-from wakeful.kernel.ledger.views import FiringView, Page, View, view_firing
+from wakeful.kernel.ledger.views import FiringView, Page
 from wakeful.kernel.operations import commands
-from wakeful.kernel.runs.records import Run
 from wakeful.routes import Route
-from wakeful.substrate.store import Store
 from wakeful.triggers.diagnosis import Finding, diagnose
 from wakeful.triggers.schedules import commands as schedule_commands
 
@@ -35,12 +34,6 @@ class RunRequest(Body):
     input: Any = None
     key: str | None = Field(default=None, min_length=1, description="One key gives one run, for 30 days.")
     at: str | None = Field(default=None, description="When the run starts, within a year: ISO 8601, with an offset.")
-
-
-class Admitted(View):
-    run_id: str | None = Field(description="Null if the firing was skipped; `firing` says why.")
-    duplicate: bool
-    firing: FiringView
 
 
 def add_routes(api: Api) -> None:
@@ -108,10 +101,3 @@ def add_routes(api: Api) -> None:
                 each for each in schedule_commands.overdue(store, handle) if outcome in (None, each.outcome)
             ]
         return page
-
-
-def reply_admitted(store: Store, admission: Admission) -> Response[Admitted]:
-    activation, duplicate = admission
-    run = store.get(Run, Run.key_of(activation.run_id)) if activation.run_id else None
-    admitted = Admitted(run_id=activation.run_id, duplicate=duplicate, firing=view_firing(activation, run))
-    return Response(200 if duplicate else 202, admitted)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from wakeful.control.api.routes.firings import Admitted, reply_admitted
+from wakeful.control.api.admitted import Admitted, reply_admitted
 from wakeful.control.api.routing import Api, Body, Cursor, Limit, Response, page_of
 from wakeful.errors import Refused
 from wakeful.kernel.access import directory, gate

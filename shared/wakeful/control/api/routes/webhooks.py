@@ -9,7 +9,7 @@ from pydantic import Field
 from wakeful.catalog.schemes import scheme_named
 from wakeful.catalog.schemes.http import Reply, VerifiedRequest
 from wakeful.catalog.schemes.scheme import LONGEST_EVENT
-from wakeful.control.api.routes.firings import Admitted, reply_admitted
+from wakeful.control.api.admitted import Admitted, reply_admitted
 from wakeful.control.api.routing import Api, Body, Response, handle_of
 from wakeful.errors import Refused
 from wakeful.kernel.access.directory import scope_of
