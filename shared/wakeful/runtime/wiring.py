@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from wakeful.backends.secrets import Secrets
@@ -51,4 +51,4 @@ def _operations() -> dict[str, Callable[..., Any]]:
 
 def _deferred(name: str, module: str = "wakeful.runtime.deferred") -> Callable[..., Any]:
     """Loaded on first use: a command that only reads needs no engine, and most need no agent."""
-    return lambda *arguments: resolve_name(f"{module}:{name}")(*arguments)
+    return lambda *arguments: getattr(import_module(module), name)(*arguments)
