@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -51,4 +52,5 @@ def _operations() -> dict[str, Callable[..., Any]]:
 
 def _deferred(name: str, module: str = "wakeful.runtime.deferred") -> Callable[..., Any]:
     """Loaded on first use: a command that only reads needs no engine, and most need no agent."""
-    return lambda *arguments: getattr(import_module(module), name)(*arguments)
+    find = attrgetter(name)  # which may be dotted
+    return lambda *arguments: find(import_module(module))(*arguments)
