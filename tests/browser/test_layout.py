@@ -34,3 +34,15 @@ def test_a_page_that_is_no_section_marks_the_one_that_it_belongs_to(site):
     site.world.automation("a/b")
     for path in ("/automations/a/b", "/firings/a/b", "/state/a/b"):
         assert site.open(path).locator("#nav [aria-current]").inner_text().strip() == "Automations"
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_long_triggers_and_events_are_neither_cut_nor_squeezed(site, page, width):
+    triggers = [{"kind": "cron", "expr": "*/15 8-17 * * 1-5", "tz": "America/Argentina/Buenos_Aires"}]
+    site.world.automation("a/b", "def handler(ctx): ctx.wait_for('order.' * 15 + 'paid', '1d')", triggers=triggers)
+    site.do(site.world.run, "a/b")
+    page.set_viewport_size({"width": width, "height": 800})
+    is_whole = "it => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight"
+    for path, section in (("/automations", "#apps"), ("/events", "#waiting"), ("/automations/a/b", "#triggers")):
+        assert site.open(path).locator(f"{section} .what small").evaluate(is_whole), path
+    assert page.locator("#triggers .what").bounding_box()["width"] > 250
