@@ -1,0 +1,1 @@
+"""What has happened, and what waits for a person."""

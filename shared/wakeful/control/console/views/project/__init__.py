@@ -1,0 +1,1 @@
+"""Who may do what, and whether the project is set up well."""

@@ -1,0 +1,1 @@
+"""What can run, what starts it, and what it keeps."""
