@@ -6,6 +6,7 @@ import pytest
 import wakeful
 from tests.support.budgets import PricedModel
 from tests.support.console import seed
+from tests.support.gated import decide, equip
 from tests.support.talk import chat, declare
 from wakeful.control.insight import sentences, timeline
 
@@ -137,3 +138,29 @@ def test_a_run_says_that_it_waits_for_a_person_and_then_who_decided(world, api):
     (approval,) = (each for each in api("GET", "/v1/approvals").json["items"] if each["kind"] == "call")
     api("POST", f"/v1/approvals/{approval['id']}/deny", {})
     assert "owner denied tool http_request" in refund()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "action", "body", "words"),
+    [
+        ("question", "approve", {}, "owner approved its question"),
+        ("question", "deny", {}, "owner denied its question"),
+        ("ask", "answer", {"text": "Post"}, "owner answered its question"),
+        ("ask", "deny", {}, "owner denied its question"),
+    ],
+)
+def test_a_run_says_what_became_of_its_question(world, api, kind, action, body, words):
+    seed(world)
+    (approval,) = (each for each in api("GET", "/v1/approvals").json["items"] if each["kind"] == kind)
+    api("POST", f"/v1/approvals/{approval['id']}/{action}", body)
+    world.advance()
+
+    assert words in api("GET", f"/v1/automations/{approval['handle']}/timeline?log=signal").json["items"][0]["detail"]
+
+
+def test_a_write_that_has_used_up_its_approval_was_still_approved(world, api):
+    equip(world)
+    world.run("a/pay")
+    decide(world, "approve")
+
+    assert "ann approved tool pay" in api("GET", "/v1/automations/a/pay/timeline?log=signal").json["items"][0]["detail"]
