@@ -93,3 +93,9 @@ def test_where_the_dialects_differ_a_project_keeps_pythons():
 def test_a_part_that_only_a_reference_leads_to_is_checked():
     with pytest.raises(Refused, match="not a JSON Schema"):
         check_schema({"$ref": "#/components/a", "components": {"a": {"type": "int"}}})
+
+
+@pytest.mark.parametrize("written", ["int", ["int", "null"]])
+def test_an_unknown_type_is_answered_with_the_known_ones(written):
+    with pytest.raises(Refused, match=r"'int' is not one of .*'integer'"):
+        check_schema({"properties": {"count": {"type": written}}})

@@ -100,7 +100,7 @@ def check_schema(schema: Schema) -> Schema:
         rule = f"The reference {shown(error.ref)} leads to no part of this schema, and nothing is fetched."
         raise BadValue("Schema", schema, rule, 'Put the part under "$defs", and refer to "#/$defs/NAME".') from None
     except (SchemaError, ValueError, OverflowError, RecursionError) as error:  # The last three: a bad URL or pattern.
-        cause = _described(error) if isinstance(error, SchemaError) else shortened(str(error), 300)
+        cause = _described(_most_exact(error)) if isinstance(error, SchemaError) else shortened(str(error), 300)
         raise BadValue("Schema", schema, f"This is not a JSON Schema: {cause}.", "Mend it.") from None
     return schema
 
@@ -221,6 +221,11 @@ def _rules_out(fault: "ValidationError", union: "ValidationError") -> bool:
     """The value has another type than the branch, or another tag."""
     depth = len(fault.absolute_path) - len(union.absolute_path)
     return (str(fault.validator), depth) in (("type", 0), ("const", 1))
+
+
+def _most_exact(error: Any) -> Any:
+    """Where a keyword has several forms, as `type` has, the fault of the one that the schema comes nearest to."""
+    return max(error.context, key=lambda each: len(each.path), default=error)
 
 
 def _described(error: "ValidationError | Any") -> str:

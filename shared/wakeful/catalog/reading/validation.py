@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from wakeful.catalog.faults import BadValue, Fault, as_a_rule, shown
 from wakeful.catalog.matching import lookup
-from wakeful.catalog.reading.declared import Declared
+from wakeful.catalog.reading.declared import STORE_IT, Declared
 from wakeful.catalog.reading.documents import Document, Location
 from wakeful.catalog.reading.kinds import OneOf
 from wakeful.catalog.reading.layout import SETTINGS
@@ -39,7 +39,17 @@ def validate(model: type[Model], document: Document) -> tuple[Model | None, list
         except ValidationError as invalid:
             errors = invalid.errors(include_url=False)
         if not sum(_correct(model, document, error) for error in errors):
-            return None, sorted((_fault(model, document, error) for error in errors), key=lambda fault: fault.line or 0)
+            faults = (_fault(model, document, error) for error in errors if not _is_misspelt(model, error, errors))
+            return None, sorted(faults, key=lambda fault: fault.line or 0)
+
+
+def _is_misspelt(model: type[Declared], error: ErrorDetails, errors: list[ErrorDetails]) -> bool:
+    """Whether a missing field is there under a wrong name, whose own fault gives the right one."""
+    if error["type"] != "missing":
+        return False
+    loc, known = error["loc"], _fields(_follow(model, error["loc"])[1])
+    unknown = (each["loc"] for each in errors if each["type"] == "extra_forbidden")
+    return any(each[:-1] == loc[:-1] and repr(loc[-1]) in did_you_mean(str(each[-1]), known) for each in unknown)
 
 
 def _correct(model: type[Declared], document: Document, error: ErrorDetails) -> bool:
@@ -76,10 +86,10 @@ def _fault(model: type[Declared], document: Document, error: ErrorDetails) -> Fa
     location, owner = _follow(model, error["loc"])
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     if kind == "union_tag_not_found":
-        example = "ntfy" if location[0] == "channels" else "cron"
-        return document.fault((*location, "kind"), None, "This field is required.", f'Add one, as "kind": "{example}".')
+        return document.fault((*location, "kind"), None, "This field is required.", _missing_kind(location, value))
     if kind == "missing":
-        return document.fault(location, None, "This field is required.", "Add it.")
+        remedy = f"Add it. {STORE_IT}" if location[-1] == "secret" else "Add it."
+        return document.fault(location, None, "This field is required.", remedy)
     if kind == "union_tag_invalid":
         location, value = (*location, "kind"), value["kind"]
     field = str(location[-1]) if location else ""
@@ -99,6 +109,13 @@ def _fault(model: type[Declared], document: Document, error: ErrorDetails) -> Fa
     # Someone may have pasted a secret where its name belongs, and faults reach logs.
     sensitive = re.search("secret|token|password|whsec_", f"{field} {value} {remedy}", re.IGNORECASE)
     return document.fault(location, None if sensitive else shown(value), rule, remedy)
+
+
+def _missing_kind(location: Location, fields: Collection[str]) -> str:
+    for field in fields:
+        if field.strip().lower() in ("kind", "type"):
+            return f'Rename {shown(field)} to "kind".'
+    return f'Add one, as "kind": "{"ntfy" if location[0] == "channels" else "cron"}".'
 
 
 def _fields(model: type[Declared]) -> list[str]:
