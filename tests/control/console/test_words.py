@@ -62,6 +62,7 @@ def test_an_address_in_a_summary_is_a_link(world, console, path):
     [
         (f"(see {PULL}), or {PULL}?a=1&b=2!", [PULL, f"{PULL}?a=1&amp;b=2"]),
         ("https://w.example/Café_(film)。次", ["https://w.example/Café_(film)"]),
+        (f"{PULL}/app/__init__.py#L3.", [f"{PULL}/app/__init__.py#L3"]),
         (f'{PULL}"onclick="x', [PULL]),
         (f"{PULL}\u202eabc", [PULL]),
         (f"[{PULL}/files]({PULL})", [PULL]),

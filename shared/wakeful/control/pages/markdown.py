@@ -4,7 +4,9 @@ The parser keeps HTML as text, and images as links.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup, escape
@@ -46,7 +48,8 @@ def as_line(text: str) -> str:
 def as_html(text: str) -> Markup:
     if tokens := markup_of(text):
         for block in tokens:
-            _adjust(block.children or [])
+            _restore_marks(block.children or [])
+            block.children = [*_with_links(block.children or [])]
         html = parser().renderer.render(tokens, parser().options, {})
     else:
         html = f'<p class="verbatim">{_linked(text)}</p>'
@@ -55,8 +58,8 @@ def as_html(text: str) -> Markup:
     return Markup(readable(html))  # last, since an entity may stand for a character that hides others
 
 
-def _adjust(spans: list["Token"]) -> None:
-    """Bare addresses become links, and emphasis that nobody meant gets its marks back, as it does in a channel."""
+def _restore_marks(spans: list["Token"]) -> None:
+    """Emphasis that nobody meant gets its marks back, as it does in a channel."""
     spans[:] = [each for each in spans if each.type != "text" or each.content]
     texts = ["", *(each.content if each.type == "text" else "" for each in spans), ""]
     opened: list[int] = []
@@ -66,8 +69,17 @@ def _adjust(spans: list["Token"]) -> None:
         elif span.nesting < 0 and rendering.is_accident(span.markup, texts[start := opened.pop()], texts[at + 2]):
             for mark in (spans[start], span):
                 mark.type, mark.content = "text", mark.markup
-        elif span.type == "text" and not any(spans[each].tag == "a" for each in opened):
-            span.type, span.content = "html_inline", _linked(span.content)
+
+
+def _with_links(spans: list["Token"]) -> Iterator["Token"]:
+    """Bare addresses become links. Neighbouring texts are joined first, since restored marks may be part of one."""
+    in_link = 0
+    for is_text, group in groupby(spans, lambda span: span.type == "text"):
+        run = list(group)
+        in_link += sum(span.nesting for span in run if span.tag == "a")
+        if is_text and not in_link:
+            run = [run[0].copy(type="html_inline", content=_linked("".join(span.content for span in run)))]
+        yield from run
 
 
 def _linked(text: str) -> str:
