@@ -5,6 +5,7 @@ from wakeful.agents.agent_call import call_agent
 from wakeful.agents.models.calls import provider
 from wakeful.kernel.access.tools import Tool
 from wakeful.kernel.engine.execution import Execution
+from wakeful.kernel.operations.commands import run_tool
 from wakeful.kernel.runs.lifecycle import Ending
 from wakeful.runtime import probes
 from wakeful.tools.apps import AppDescribe, AppRead, AppWrite
@@ -19,7 +20,7 @@ from wakeful.tools.messages.send_message import SendMessage
 from wakeful.tools.repo import RepoFetch, RepoPush
 from wakeful.tools.scheduling import ScheduleTask, SetHeartbeat
 
-__all__ = ["built_in_tools", "call_agent", "delivery", "drafting", "probes", "provider", "run_turn"]
+__all__ = ["built_in_tools", "call_agent", "delivery", "drafting", "probes", "provider", "run_tool", "run_turn"]
 
 
 def run_turn(execution: Execution) -> Ending:

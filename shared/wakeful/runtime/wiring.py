@@ -31,7 +31,7 @@ def wire(
         programs={
             "handler": _deferred("run_handler", "wakeful.kernel.engine.handlers"),
             "turn": _deferred("run_turn"),
-            "tool": _deferred("run_tool", "wakeful.kernel.operations.commands"),
+            "tool": _deferred("run_tool"),
             "delivery": _deferred("delivery.run"),
             "draft": _deferred("drafting.run"),
             "probe": _deferred("probes.run"),

@@ -79,8 +79,10 @@ def test_a_command_reconciles_a_table_that_another_project_has_used_since(cli, t
     assert schedules() == ["a/job"]
 
 
-def test_a_function_on_aws_loads_agents_and_tools_as_it_starts(cli):
-    assert "wakeful.runtime.deferred" in at_exit(cli, "import wakeful.runtime.aws")["modules"]
+@pytest.mark.parametrize("host", ["runtime.aws", "control.dev.server"])
+def test_a_host_of_workers_loads_the_engine_agents_and_tools_as_it_starts(cli, host):
+    late = "runtime.deferred runtime.due_items kernel.calls kernel.engine.handlers kernel.operations.commands"
+    assert {f"wakeful.{name}" for name in late.split()} <= set(at_exit(cli, f"import wakeful.{host}")["modules"])
 
 
 def test_a_command_that_lasts_collects_garbage_as_usual(cli):

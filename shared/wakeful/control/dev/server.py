@@ -29,6 +29,7 @@ from wakeful.kernel.access import directory
 from wakeful.kernel.engine.kernel import Kernel
 from wakeful.runtime import (
     deferred,  # noqa: F401  # loaded at the start, and not by a worker's thread
+    due_items,  # noqa: F401  # likewise
     ingress,
     rewind,
 )
