@@ -9,6 +9,7 @@ from tests.support.console import seed
 from tests.support.gated import decide, equip
 from tests.support.talk import chat, declare
 from wakeful.control.insight import sentences, timeline
+from wakeful.kernel.access.tools import ToolFailed
 
 ADA = "/v1/agents/ada/timeline"
 
@@ -158,8 +159,8 @@ def test_a_run_says_what_became_of_its_question(world, api, kind, action, body, 
     assert words in api("GET", f"/v1/automations/{approval['handle']}/timeline?log=signal").json["items"][0]["detail"]
 
 
-def test_a_write_that_has_used_up_its_approval_was_still_approved(world, api):
-    equip(world)
+def test_a_failed_write_that_has_used_up_its_approval_was_still_approved(world, api):
+    equip(world, retries={"max": 1, "backoff": "1h"}).script = [ToolFailed("The bank refused.")]
     world.run("a/pay")
     decide(world, "approve")
 
