@@ -160,7 +160,8 @@ def test_a_run_says_what_became_of_its_question(world, api, kind, action, body, 
 
 
 def test_a_failed_write_that_has_used_up_its_approval_was_still_approved(world, api):
-    equip(world, retries={"max": 1, "backoff": "1h"}).script = [ToolFailed("The bank refused.")]
+    source = "def handler(ctx): ctx.tool('pay', {'to': 'ada'}, retries={'max': 1, 'backoff': '1h'})"
+    equip(world, source).script = [ToolFailed("The bank refused.")]
     world.run("a/pay")
     decide(world, "approve")
 
