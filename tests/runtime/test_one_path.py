@@ -12,7 +12,7 @@ from tests.support.world import SECRET, http_event
 from wakeful.agents import transcripts
 from wakeful.backends.table import SHARDS, Range, due_partition
 from wakeful.catalog.schemes import SchemeName
-from wakeful.catalog.triggers import Trigger
+from wakeful.catalog.triggers import KINDS
 from wakeful.channels import mail
 from wakeful.kernel.events import events
 from wakeful.runtime import ingress
@@ -171,5 +171,5 @@ def test_a_trigger_sent_twice_is_one_run_through_the_gate_in_a_conversation(worl
 
 
 def test_the_table_has_every_kind_that_a_manifest_can_declare():
-    declarable = {model.model_fields["kind"].default for model in get_args(get_args(Trigger)[0])}
+    declarable = set(KINDS.models)
     assert {case.trigger.get("kind", case.kind) for case in CASES.values() if case.trigger} == declarable

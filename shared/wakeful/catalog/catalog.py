@@ -280,7 +280,7 @@ class Catalog:
         else:
             faults.extend(channel_faults(document, ("delivery", "channel"), self.settings.channels))
             faults.extend(model_faults(document, ("requires", "model"), self.settings.models))
-            for kind in KINDS.values():
+            for kind in KINDS.named_in(lookup(document.data, "triggers")):
                 faults.extend(kind.reference_faults(document, self.settings.location.places))
         return manifest, faults
 

@@ -35,8 +35,8 @@ class ThreadStart(Record):
     KEY = Key("thread#{id}")
 
     id: str
-    said: list[tuple[str, utterances.Kind, str]] = Field(default_factory=list)  # author, kind and text
-    taint: Taint = Field(default_factory=list)
+    said: list[tuple[str, utterances.Kind, str]] = Field(default=[])  # author, kind and text
+    taint: Taint = Field(default=[])
 
 
 def enter(change: Change, catalog: Catalog, channel: ChatChannel, address: Address) -> Conversation:

@@ -137,7 +137,7 @@ class Fleet(Record):
     URGENCY = Urgency.BACKGROUND
 
     machine: str
-    leases: list[str] = Field(default_factory=list)
+    leases: list[str] = Field(default=[])
     vacated_at: datetime | None = None
     strays: dict[str, datetime] = Field(default_factory=dict)  # machines with no lease, and when each was first seen
 

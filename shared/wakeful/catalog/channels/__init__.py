@@ -7,7 +7,7 @@ from wakeful.catalog.reading.kinds import OneOf
 
 Channel = Annotated[
     Service,
-    OneOf(
+    OneOf[Service](
         discord=f"{__name__}.discord:DiscordChannel",
         slack=f"{__name__}.slack:SlackChannel",
         telegram=f"{__name__}.telegram:TelegramChannel",

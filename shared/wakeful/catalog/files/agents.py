@@ -140,8 +140,8 @@ class AgentFile(DeclaredFile):
     description: str | None = None
     instructions: str = Field(default="", description="What each of its turns is told first.")
     model: ModelReference = Field(default="default", description="A name from wakeful.json, or PROVIDER/MODEL.")
-    tools: list[str] = Field(default_factory=list, description="Names or globs. It may use no others.")
-    skills: list[str] = Field(default_factory=list, description="Folders of the project's skills/, beside its own.")
+    tools: list[str] = Field(default=[], description="Names or globs. It may use no others.")
+    skills: list[str] = Field(default=[], description="Folders of the project's skills/, beside its own.")
     workspaces: list[Name] = Field(
         default_factory=lambda: ["default"], min_length=1, max_length=20, description="It has a heartbeat in each."
     )

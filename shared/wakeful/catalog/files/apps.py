@@ -45,8 +45,8 @@ class Operation(Declared):
 class AppManifest(DeclaredFile):
     name: str
     description: str | None = None
-    queries: list[Operation] = Field(default_factory=list)
-    actions: list[Operation] = Field(default_factory=list)
+    queries: list[Operation] = Field(default=[])
+    actions: list[Operation] = Field(default=[])
 
     def operations(self, kind: Kind) -> list[Operation]:
         return self.queries if kind == "query" else self.actions

@@ -51,7 +51,7 @@ class DeclaredMachine(Declared):
     repo: Repo | None = Field(default=None, description="What is checked out in its workspace.")
     setup: str | None = Field(default=None, min_length=1, description="A command that runs once, before any other.")
     network: list[Annotated[str, AfterValidator(_host)]] = Field(
-        default_factory=list, max_length=100, description="The only hosts that its commands can reach."
+        default=[], max_length=100, description="The only hosts that its commands can reach."
     )
     idle: Duration = Field(
         default=timedelta(minutes=10),

@@ -30,8 +30,8 @@ class Concurrency(Declared):
 class Requires(Declared):
     """What is not listed is refused."""
 
-    tools: list[str] = Field(default_factory=list)
-    secrets: list[SecretName] = Field(default_factory=list, max_length=20)
+    tools: list[str] = Field(default=[])
+    secrets: list[SecretName] = Field(default=[], max_length=20)
     model: ModelReference | None = None
     aws: bool = Field(default=False, description="Credentials: a stack's HandlerRole's, or locally your own.")
 
@@ -106,7 +106,7 @@ class Manifest(DeclaredFile):
     prompt: str | None = Field(default=None, description="The intent, for readers. It never runs.")
     enabled: bool = Field(default=True, description="If false, its triggers start no runs.")
     triggers: list[Trigger] = Field(
-        default_factory=list, max_length=50, description="What starts it. With none, it runs only when called."
+        default=[], max_length=50, description="What starts it. With none, it runs only when called."
     )
     instruction: str | None = Field(
         default=None, min_length=1, description="With `agent`, in place of handler.py: what that agent is asked."
@@ -138,7 +138,7 @@ class Manifest(DeclaredFile):
         default=None, description="What runs after a failure: a handle, or the bare id of a sibling."
     )
     cancel_on: list[CancelRule] = Field(
-        default_factory=list, max_length=MAX_RULES, description="The events that cancel its unfinished runs."
+        default=[], max_length=MAX_RULES, description="The events that cancel its unfinished runs."
     )
     limits: RunLimits = Field(default_factory=RunLimits, description="Bounds on what its runs may set up.")
     history: History = Field(default_factory=History, description="Which ended runs are kept.")

@@ -13,7 +13,7 @@ class OAuth(Declared):
     token_url: Url | None = None
     client_id: str | None = Field(default=None, min_length=1)
     secret: SecretName | None = Field(default=None, description="The name of the client's secret, if it has one.")
-    scopes: list[str] = Field(default_factory=list)
+    scopes: list[str] = Field(default=[])
     redirect_url: Url = Field(default="http://127.0.0.1:8976/callback", description="As registered with the provider.")
 
     @model_validator(mode="after")

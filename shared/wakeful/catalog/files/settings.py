@@ -67,7 +67,7 @@ class Connection(Authenticated):
 
 class McpServer(Authenticated):
     url: Url
-    read_only: list[str] = Field(default_factory=list)
+    read_only: list[str] = Field(default=[])
     trusted: bool = Field(default=False, description=_TRUSTED)
 
 
@@ -87,7 +87,7 @@ class Rule(Declared):
 
 class Policy(Declared):
     default: PolicyDefault = Field(default_factory=PolicyDefault)
-    rules: list[Rule] = Field(default_factory=list)
+    rules: list[Rule] = Field(default=[])
 
 
 class Approvals(Declared):

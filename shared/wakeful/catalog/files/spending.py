@@ -52,7 +52,7 @@ class Model(Declared):
     base_url: Url | None = None
     secret: SecretName | None = None
     price: Price | None = None
-    fallback: list[ModelReference] = Field(default_factory=list, max_length=MAX_FALLBACKS)
+    fallback: list[ModelReference] = Field(default=[], max_length=MAX_FALLBACKS)
     accepts: list[Literal["image", "pdf"]] | None = None
     cache: bool = True
 

@@ -1,25 +1,34 @@
 """A union of models by their `kind`, of which a process loads only those that its project uses."""
 
-from functools import partial
+from functools import cached_property, partial
 from pkgutil import resolve_name
-from typing import Annotated, Any, Union
+from typing import Annotated, Any, Generic, TypeVar, Union
 
 from pydantic import Field, GetJsonSchemaHandler, TypeAdapter
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
+from wakeful.catalog.matching import lookup
 from wakeful.catalog.reading.declared import Declared
 
+Model = TypeVar("Model", bound=Declared)
 
-class OneOf:
+
+class OneOf(Generic[Model]):
     """For `Annotated`, after the models' base class. Each kind is given with its model, as `module:Class`."""
 
     def __init__(self, **paths: str) -> None:
         self._paths = paths
 
-    @property
-    def models(self) -> list[type[Declared]]:
-        return list(map(resolve_name, self._paths.values()))
+    @cached_property
+    def models(self) -> dict[str, type[Model]]:
+        """By kind. This loads them all."""
+        return {kind: resolve_name(path) for kind, path in self._paths.items()}
+
+    def named_in(self, written: object) -> list[type[Model]]:
+        """Those of a list as a file has it, whatever else is wrong with that."""
+        kinds = [lookup(each, "kind") for each in written] if isinstance(written, list) else []
+        return [resolve_name(path) for kind, path in self._paths.items() if kind in kinds]
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
         choices: dict[Any, CoreSchema] = {
@@ -29,7 +38,7 @@ class OneOf:
         return core_schema.tagged_union_schema(choices, "kind", serialization=core_schema.simple_ser_schema("any"))
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
-        union: Any = Annotated[Union[*self.models], Field(discriminator="kind")]
+        union: Any = Annotated[Union[*self.models.values()], Field(discriminator="kind")]
         return handler(TypeAdapter(union).core_schema)
 
 

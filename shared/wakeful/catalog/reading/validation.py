@@ -169,7 +169,7 @@ def _tag(model: type[Declared]) -> Any:
 def _models_in(annotation: Any) -> Iterator[type[Declared]]:
     arguments = get_args(annotation)
     if arguments and isinstance(arguments[-1], OneOf):
-        yield from arguments[-1].models
+        yield from arguments[-1].models.values()
     elif arguments:
         for argument in arguments:
             yield from _models_in(argument)

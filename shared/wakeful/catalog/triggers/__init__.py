@@ -1,30 +1,18 @@
 """The triggers that a manifest can declare. A kind's file has its fields, wording, secrets and faults."""
 
-from typing import Annotated, get_args
+from typing import Annotated
 
-from pydantic import Field
-
-from wakeful.catalog.triggers.cron import CronTrigger
-from wakeful.catalog.triggers.email import EmailTrigger
-from wakeful.catalog.triggers.event import EventTrigger
-from wakeful.catalog.triggers.eventbridge import EventBridgeTrigger
-from wakeful.catalog.triggers.hooks import HookTrigger
-from wakeful.catalog.triggers.interval import IntervalTrigger
+from wakeful.catalog.reading.kinds import OneOf
 from wakeful.catalog.triggers.kind import TriggerKind
-from wakeful.catalog.triggers.location import LocationTrigger
-from wakeful.catalog.triggers.webhook import WebhookTrigger
 
-Trigger = Annotated[
-    CronTrigger
-    | IntervalTrigger
-    | WebhookTrigger
-    | EventTrigger
-    | EventBridgeTrigger
-    | HookTrigger
-    | LocationTrigger
-    | EmailTrigger,
-    Field(discriminator="kind"),
-]
-KINDS: dict[str, type[TriggerKind]] = {
-    each.model_fields["kind"].default: each for each in get_args(get_args(Trigger)[0])
-}
+KINDS = OneOf[TriggerKind](
+    cron=f"{__name__}.cron:CronTrigger",
+    interval=f"{__name__}.interval:IntervalTrigger",
+    webhook=f"{__name__}.webhook:WebhookTrigger",
+    event=f"{__name__}.event:EventTrigger",
+    eventbridge=f"{__name__}.eventbridge:EventBridgeTrigger",
+    hook=f"{__name__}.hooks:HookTrigger",
+    location=f"{__name__}.location:LocationTrigger",
+    email=f"{__name__}.email:EmailTrigger",
+)
+Trigger = Annotated[TriggerKind, KINDS]

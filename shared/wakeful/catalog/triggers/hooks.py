@@ -33,7 +33,7 @@ class Allowed(Declared):
 
 
 class Hooks(Declared):
-    allow: list[Allowed] = Field(default_factory=list)
+    allow: list[Allowed] = Field(default=[])
 
     def handles(self, on: Occasion) -> list[str]:
         return list(dict.fromkeys(entry.handle for entry in self.allow if entry.on == on))

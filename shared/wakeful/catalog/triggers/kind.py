@@ -17,6 +17,7 @@ OWN = "@"  # starts the names of Wakeful's own events. No user's event has it, s
 class TriggerKind(Declared):
     cause: ClassVar[str]  # what the ledger says of a firing
     headline: ClassVar[tuple[str, ...]] = ()  # the fields that a listing shows
+    kind: str
 
     @classmethod
     def in_words(cls, fields: Mapping[str, Json]) -> str:

@@ -25,7 +25,7 @@ class Place(Declared):
     lat: float = Field(ge=-90, le=90)
     lon: float = Field(ge=-180, le=180)
     radius_meters: float = Field(default=100, gt=0, le=1_000_000)
-    categories: list[Name] = Field(default_factory=list, max_length=10)
+    categories: list[Name] = Field(default=[], max_length=10)
 
 
 class Poi(Declared):

@@ -62,13 +62,13 @@ class Approval(Record):
     agent: str  # whose call it is
     tool: str  # empty for a question
     target: str = ""
-    taint: Taint = Field(default_factory=list)  # of its run, when it asked
+    taint: Taint = Field(default=[])  # of its run, when it asked
     created_at: datetime
     until: datetime
     status: State = "pending"
     decided_by: str | None = None
     decided_at: datetime | None = None
-    links: list[str] = Field(default_factory=list)  # hashes
+    links: list[str] = Field(default=[])  # hashes
 
     @property
     def oldest_format(self) -> int:

@@ -26,7 +26,7 @@ class StateValue(Record):
     name: str
     value: Payload | None = None
     name_digest: str | None = None  # if `name` is masked
-    taint: Taint = Field(default_factory=list)
+    taint: Taint = Field(default=[])
 
     @property
     def key(self) -> Key:

@@ -31,7 +31,7 @@ class _Plan(BaseModel):
     model_config = ConfigDict(strict=True, defer_build=True)
 
     count: int = Field(default=0, ge=0, le=MAX_ITEMS)
-    keys: list[str] = Field(default_factory=list, max_length=MAX_RIVALS)
+    keys: list[str] = Field(default=[], max_length=MAX_RIVALS)
     limit: int = Field(default=1, ge=1)
     errors: Literal["raise", "return"] = "raise"
 

@@ -18,7 +18,9 @@ from wakeful.text import clip
 from wakeful.values import Json
 
 # The triggers that hear Wakeful's own events.
-OWN_KINDS = {each.own_event: kind for kind, each in KINDS.items() if issubclass(each, Listening) and each.own_event}
+OWN_KINDS = {
+    each.own_event: kind for kind, each in KINDS.models.items() if issubclass(each, Listening) and each.own_event
+}
 
 
 class Spent(Record):

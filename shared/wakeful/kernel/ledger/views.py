@@ -18,7 +18,7 @@ from wakeful.substrate.store.payloads import Payloads
 from wakeful.values import Json
 
 CAUSES = {
-    **{kind: each.cause for kind, each in KINDS.items()},
+    **{kind: each.cause for kind, each in KINDS.models.items()},
     "heartbeat": "Its heartbeat came",
     "signal": "A work signal came due",
     "manual": "Someone ran it",
@@ -118,9 +118,7 @@ class RunView(View):
         default=None, exclude_if=lambda id: id is None, description="Its successor, if it ended by restarting."
     )
     tainted_by: list[str] = Field(description="What it has read that a stranger could write: the first five sources.")
-    machines: list[str] = Field(
-        default_factory=list, exclude_if=lambda ids: not ids, description="The leases that it has used."
-    )
+    machines: list[str] = Field(default=[], exclude_if=lambda ids: not ids, description="The leases that it has used.")
     waiting_for: WaitingForView | None
     input: Any
     summary: str | None
@@ -195,7 +193,7 @@ class OpenStepView(View):
 class RunDetail(RunView):
     nodes: list[NodeView]
     open_steps: list[OpenStepView] = Field(
-        default_factory=list,
+        default=[],
         exclude_if=lambda steps: not steps,
         description="Slow steps that have no node: those under way, or those that the run's end cut short.",
     )

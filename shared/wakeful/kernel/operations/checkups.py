@@ -36,7 +36,7 @@ class Checkup(Record):
 
     id: str
     secret: str | None = None  # that signs its webhook. None once it has begun to end
-    probes: list[Probe] = Field(default_factory=list)
+    probes: list[Probe] = Field(default=[])
 
     @property
     def wants_wakeup(self) -> bool:

@@ -35,7 +35,7 @@ class Rehearsed(View):  # the schema's name in the admin API
     output: Any = None
     error: ErrorView | None = None
     same: bool | None = Field(default=None, description="Whether it ended as the run did; null if either has not.")
-    new_calls: list[str] = Field(default_factory=list, description="Calls that the journal lacks. None took effect.")
+    new_calls: list[str] = Field(default=[], description="Calls that the journal lacks. None took effect.")
 
 
 def replay(kernel: Kernel, run_id: str, seconds: float) -> Rehearsed:

@@ -39,7 +39,7 @@ class Callback(Record):
     token: str
     until: datetime
     body: Payload | None = None
-    waits: list[int] = Field(default_factory=list)  # the nodes that began to wait before there was a body
+    waits: list[int] = Field(default=[])  # the nodes that began to wait before there was a body
 
     @property
     def path(self) -> str:

@@ -37,12 +37,12 @@ class Lane(Record):
     held: int = 0
     queued: int = 0
     issued: int = 0
-    holders: list[str] = Field(default_factory=list)  # not those beyond `MAX_LISTED`, or let in by an older release
+    holders: list[str] = Field(default=[])  # not those beyond `MAX_LISTED`, or let in by an older release
     passed_over: int = 0  # of those queued, since they could not be read. They keep their tickets, and block nobody
     # Of a throttle: whose it is, and how many runs started at which time within its period, oldest first.
     handle: str | None = None
     period: timedelta | None = None
-    starts: list[tuple[datetime, int]] = Field(default_factory=list)
+    starts: list[tuple[datetime, int]] = Field(default=[])
 
     @property
     def oldest_format(self) -> int:

@@ -51,7 +51,7 @@ class Review(Record):
     URGENCY = Urgency.BACKGROUND
 
     handle: str
-    doomed: list[Removal] = Field(default_factory=list)
+    doomed: list[Removal] = Field(default=[])
     # A look has found nothing to remove. Listings lag, so one more follows before that is believed.
     looked: bool = False
     # For each listing, the entry up to which all is kept by a pin or a parent, and need not be read again.

@@ -19,7 +19,7 @@ class Seats(Record):
 
     KEY = Key("seats")
 
-    run_ids: list[str] = Field(default_factory=list)
+    run_ids: list[str] = Field(default=[])
 
 
 def among(workers: int) -> int:

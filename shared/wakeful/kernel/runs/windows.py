@@ -61,7 +61,7 @@ class Window(Record):
 class Merge(Part):
     """Which of a window's firings have become one run, and what each is to say of that."""
 
-    spans: list[tuple[int, int]] = Field(default_factory=list)  # of numbers. Only a damaged firing leaves a gap
+    spans: list[tuple[int, int]] = Field(default=[])  # of numbers. Only a damaged firing leaves a gap
     run_id: str | None = None
     skip: dict[str, Any] = Field(default_factory=dict)
 

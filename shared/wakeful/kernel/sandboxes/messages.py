@@ -62,7 +62,7 @@ class Ended(_Said):
     value: Any = None
     error: Error | None = None
     exception: Any = None
-    nodes: list[int] = Field(default_factory=list)
+    nodes: list[int] = Field(default=[])
 
 
 class Next(_Said):

@@ -49,7 +49,7 @@ class RecentEstimates(Record):
 
     day: date
     handle: str
-    latest: list[Usage] = Field(default_factory=list)
+    latest: list[Usage] = Field(default=[])
 
 
 class Exhaustion(Record):

@@ -42,7 +42,7 @@ class Value(Record):
     collection: str
     id: str
     value: Payload | None = None
-    taint: Taint = Field(default_factory=list)
+    taint: Taint = Field(default=[])
 
 
 class Transaction:

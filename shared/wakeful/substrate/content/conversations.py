@@ -22,12 +22,12 @@ class Conversation(Record):
     handle: str  # whose it is: an automation's or an agent's
     created_at: datetime
     workspace: str = DEFAULT_WORKSPACE
-    agents: list[str] = Field(default_factory=list)  # the bots that take part
+    agents: list[str] = Field(default=[])  # the bots that take part
     parent_id: str | None = None
     fresh_after: int = 0  # the offset of the latest `/new`. No turn is shown what came before
     active_at: dict[str, datetime] = Field(default_factory=dict)  # when each agent was last woken, or last spoke
     caught_up: int = 0  # the last that it has copied of its channel's posts to no known chat
-    unanswered: Taint = Field(default_factory=list)  # of what others have posted since a person last wrote
+    unanswered: Taint = Field(default=[])  # of what others have posted since a person last wrote
 
     @property
     def listings(self) -> Mapping[Index, Key]:

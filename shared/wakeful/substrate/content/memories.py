@@ -31,7 +31,7 @@ class Memory(Record):
     conversation: str
     created_at: datetime
     supersedes: str | None = None
-    taint: Taint = Field(default_factory=list)
+    taint: Taint = Field(default=[])
     seen: bool = False  # by a person, who gave these words or was shown them
 
     @staticmethod

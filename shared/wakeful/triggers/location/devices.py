@@ -49,7 +49,7 @@ class Device(Record):
     name: str
     agent: str
     seen_at: datetime | None = None
-    visits: list[Visit] = Field(default_factory=list)
+    visits: list[Visit] = Field(default=[])
     lookup: Lookup | None = None
 
     @property

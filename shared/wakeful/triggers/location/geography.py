@@ -81,7 +81,7 @@ class Survey(Record):
 
     id: str
     ask_again_at: datetime
-    areas: list[Area] = Field(default_factory=list)
+    areas: list[Area] = Field(default=[])
     failed: bool = False
 
 

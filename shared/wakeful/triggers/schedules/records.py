@@ -87,8 +87,8 @@ class Beat(Part):
     filed_checklist: str  # a digest
     every: int | None = None  # 0 is off
     checklist: str | None = None
-    taint: Taint = Field(default_factory=list)  # of `checklist`, while there is one
-    told: list[str] = Field(default_factory=list)  # ids of the items that a heartbeat has already reported
+    taint: Taint = Field(default=[])  # of `checklist`, while there is one
+    told: list[str] = Field(default=[])  # ids of the items that a heartbeat has already reported
 
 
 class Schedule(Record):
@@ -110,8 +110,8 @@ class Schedule(Record):
     deleted_by: str | None = None  # makes it a tombstone
     task: Task | None = None
     beat: Beat | None = None
-    recent: list[str] = Field(default_factory=list)  # the runs that it last started, oldest first
-    strikes: list[str] = Field(default_factory=list)  # those of them that ended in a permanent error
+    recent: list[str] = Field(default=[])  # the runs that it last started, oldest first
+    strikes: list[str] = Field(default=[])  # those of them that ended in a permanent error
 
     @staticmethod
     def all_of(handle: str, prefix: str = "") -> Range:

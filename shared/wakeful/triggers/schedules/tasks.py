@@ -107,7 +107,7 @@ class Roster(Record):
     KEY = Key("roster#{agent}")
 
     agent: str
-    ids: list[str] = Field(default_factory=list)
+    ids: list[str] = Field(default=[])
 
 
 class Tally(Record):

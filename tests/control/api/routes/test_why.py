@@ -8,7 +8,7 @@ import pytest
 import wakeful
 from tests.support.schedules import declare, pause
 from wakeful.agents.messages import COMMAND
-from wakeful.catalog.triggers import Trigger
+from wakeful.catalog.triggers import KINDS
 from wakeful.kernel.ledger.views import CAUSES
 from wakeful.triggers.diagnosis import Code
 from wakeful.triggers.schedules import records
@@ -43,7 +43,7 @@ def test_the_manual_lists_every_reason_and_every_finding():
 
 
 def test_every_kind_of_firing_has_plain_words():
-    declared = {model.model_fields["kind"].default for model in get_args(get_args(Trigger)[0])}
+    declared = set(KINDS.models)
     named = {call.args[1].value for call in calls_of("Firing") if isinstance(call.args[1], ast.Constant)}
     assert {*declared, *named, *get_args(records.Kind)} - CAUSES.keys() == set()
 

@@ -41,13 +41,13 @@ class AutomationView(View):
     enabled: bool = False
     paused: bool = Field(default=False, description="Whether what its triggers fire is being held.")
     held: int = Field(default=0, description="How much a pause or a broken file holds back.")
-    triggers: list[dict[str, Any]] = Field(default_factory=list, description="As in automation.json, with defaults.")
+    triggers: list[dict[str, Any]] = Field(default=[], description="As in automation.json, with defaults.")
     next_at: str | None = Field(default=None, description="The next slot of any of its schedules that is not paused.")
     webhook_url: str | None = Field(default=None, description="A path alone, where the API's address is not known.")
-    chat_urls: list[str] = Field(default_factory=list, description="Where Slack or Discord reaches an agent.")
+    chat_urls: list[str] = Field(default=[], description="Where Slack or Discord reaches an agent.")
     app_has_ui: bool = Field(default=False, description="Whether its app has an index.html.")
-    missing_secrets: list[str] = Field(default_factory=list)
-    faults: list[FaultView] = Field(default_factory=list)
+    missing_secrets: list[str] = Field(default=[])
+    faults: list[FaultView] = Field(default=[])
 
 
 class PauseView(View):
