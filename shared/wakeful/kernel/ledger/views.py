@@ -31,6 +31,9 @@ CAUSES = {
     "rerun": "Someone ran an earlier run afresh",
     "call": "Someone called a tool",
     "reply": "An agent replied",
+    "result": "A run ended with something to say",
+    "notice": "A chat was due a notice",
+    "press": "Someone pressed a button",
     "approval": "A run asked for approval",
     "alert": "An alert was raised",
 }

@@ -45,6 +45,8 @@ def test_the_manual_lists_every_reason_and_every_finding():
 def test_every_kind_of_firing_has_plain_words():
     declared = set(KINDS.models)
     named = {call.args[1].value for call in calls_of("Firing") if isinstance(call.args[1], ast.Constant)}
+    sends = (call.args for call in calls_of("send") if len(call.args) > 5 and isinstance(call.args[3], ast.Constant))
+    named |= {arguments[3].value for arguments in sends}  # deliveries
     assert {*declared, *named, *get_args(records.Kind)} - CAUSES.keys() == set()
 
 
