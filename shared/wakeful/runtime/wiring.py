@@ -12,7 +12,6 @@ from wakeful.catalog.reading.layout import LOCAL
 from wakeful.kernel.engine.kernel import Kernel
 from wakeful.kernel.intake import LiveCatalog
 from wakeful.kernel.sandboxes.pool import Sandboxes
-from wakeful.machines import leases
 from wakeful.substrate.store import Store
 from wakeful.tools.mcp import McpServers
 from wakeful.tools.toolbox import Tools
@@ -40,7 +39,7 @@ def wire(
         provider=_deferred("provider"),
         on_failure=count_failure,
         on_event=fire_on_event,
-        on_end=leases.run_ended,
+        on_end=_deferred("run_ended", "wakeful.machines.leases"),
     )
 
 

@@ -35,7 +35,9 @@ class Cron:
         self.tz = tz
         self.zone = zone(tz)
         self._fields = read_fields(expr)
-        if next(self._days(_EPOCH), None) is None:
+        # Only a day of the month can be missing from its months. The search loads croniter, which is slow.
+        dated = all(not pattern.startswith("* ") for pattern in self._fields.day_patterns)
+        if dated and next(self._days(_EPOCH), None) is None:
             rule = "It never fires: no such day falls in those months."
             raise BadValue("Cron expression", expr, rule, "Change the day or the month. L is a month's last day.")
 
