@@ -34,3 +34,13 @@ def test_gathering_with_nothing_to_gather_is_a_warning(folder):
 def test_boto3_with_no_source_of_credentials_is_a_warning(folder, requires, warned):
     source = "def handler(ctx):\n    from boto3.session import Session"
     assert [each.value for each in folder.add(handler=source, requires=requires).warnings] == warned
+
+
+def test_a_misspelt_schema_keyword_is_a_warning_and_a_property_or_an_annotation_is_none(folder):
+    name = {"type": "string", "minlength": 1, "description": "Theirs", "examples": ["Ada"], "x-type": "name"}
+    schema = {"requried": ["typ"], "properties": {"typ": name}, "$defs": {}, "title": "A", "default": {}}
+
+    assert [(each.field, each.remedy) for each in folder.add(outputSchema=schema).warnings] == [
+        ("outputSchema", 'Did you mean "required"?'),
+        ("outputSchema", 'Did you mean "minLength"?'),
+    ]

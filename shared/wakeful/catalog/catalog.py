@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from wakeful.catalog.automation import Automation, built_in, instructed, turn_of
 from wakeful.catalog.faults import Fault, shown
@@ -22,6 +22,7 @@ from wakeful.catalog.reading.handlers import aws_warnings, handler_faults, repla
 from wakeful.catalog.reading.imports import Imports
 from wakeful.catalog.reading.layout import HANDLER, MANIFEST, SETTINGS, folder_of
 from wakeful.catalog.reading.merging import merged
+from wakeful.catalog.reading.schemas import Schema, misspelt_keywords
 from wakeful.catalog.reading.validation import agent_faults, channel_faults, model_faults, validate
 from wakeful.catalog.triggers import KINDS
 from wakeful.catalog.triggers.kind import Listening
@@ -132,13 +133,15 @@ class Catalog:
         turns: dict[str, Automation] = {agent.handle: turn_of(agent, self.root) for agent in self.agents.values()}
         return {**self.automations, **self.broken, **turns, **self.broken_agents}
 
-    @property
-    def schemas(self) -> list[dict[str, Any]]:
-        """The JSON Schemas in those of its files that are sound."""
-        outputs = (each.manifest.output_schema for each in self.automations.values())
-        apps = (app.manifest for app in self.apps.values())
-        inputs = (operation.input_schema for app in apps for operation in (*app.actions, *app.queries))
-        return [each for each in (*outputs, *inputs) if each is not None]
+    def schemas(self) -> Iterator[tuple[Schema, str, str]]:
+        """The JSON Schemas in those of its files that are sound, each with its file and field."""
+        for automation in self.automations.values():
+            if (schema := automation.manifest.output_schema) is not None:
+                yield schema, f"{folder_of(automation.handle)}/{MANIFEST}", "outputSchema"
+        for app in self.apps.values():
+            for field, operations in (("queries", app.manifest.queries), ("actions", app.manifest.actions)):
+                for index, operation in enumerate(operations):
+                    yield operation.input_schema, f"apps/{app.id}/{layout.APP}", f"{field}[{index}].inputSchema"
 
     @cached_property
     def faults(self) -> list[Fault]:
@@ -154,7 +157,8 @@ class Catalog:
     def warnings(self) -> list[Fault]:
         of_parts = (each for handle in self._handles for each in (*self._warnings(handle), *self.barred_hooks(handle)))
         of_agents = dict.fromkeys(each for agent in self.agents.values() for each in agent.warnings())
-        return [*self.settings.warnings(), *of_parts, *of_agents]
+        of_schemas = (each for declared in self.schemas() for each in misspelt_keywords(*declared))
+        return [*self.settings.warnings(), *of_parts, *of_agents, *of_schemas]
 
     def barred_hooks(self, handle: str) -> list[Fault]:
         """Its hook triggers that `hooks.allow` does not list."""

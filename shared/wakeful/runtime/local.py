@@ -86,7 +86,7 @@ class Local:
         self.refresh()
         change = Change(store)
         seen.files, seen.digest = files, self.kernel.catalog.digest
-        seen.schemas = tuple(set(map(schemas.hash_of, self.kernel.catalog.schemas)))
+        seen.schemas = tuple({schemas.hash_of(schema) for schema, _, _ in self.kernel.catalog.schemas()})
         change.put(seen)
         with suppress(Unavailable):  # without it, or after a lost race, the next command only takes longer
             store.commit(change)

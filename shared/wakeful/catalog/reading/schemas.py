@@ -10,7 +10,7 @@ from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from wakeful.catalog.faults import BadValue, shown
+from wakeful.catalog.faults import BadValue, Fault, shown
 from wakeful.catalog.reading import patterns
 from wakeful.substrate.store.payloads import digest
 from wakeful.text import printable, shortened
@@ -103,6 +103,17 @@ def check_schema(schema: Schema) -> Schema:
         cause = _described(_most_exact(error)) if isinstance(error, SchemaError) else shortened(str(error), 300)
         raise BadValue("Schema", schema, f"This is not a JSON Schema: {cause}.", "Mend it.") from None
     return schema
+
+
+def misspelt_keywords(schema: Schema, file: str, field: str) -> Iterator[Fault]:
+    """JSON Schema ignores a keyword that it does not know, so "requried" lets every value through."""
+    from difflib import get_close_matches
+
+    known = {*keywords_of(schema), "minContains", "maxContains"}  # `contains` reads those two
+    for word in dict.fromkeys(word for part in _parts(schema) for word in part):
+        if word not in known and not word.startswith(("$", "x-")) and (meant := get_close_matches(word, known, 1, 0.8)):
+            rule = f"The keyword {shown(word)} is unknown, so it checks nothing."
+            yield Fault(file, field, rule=rule, remedy=f"Did you mean {shown(meant[0])}?")
 
 
 def specification_of(schema: Schema) -> "Specification[Any]":
