@@ -23,7 +23,7 @@ from wakeful.runtime import ingress
 from wakeful.runtime.local import open_local
 from wakeful.substrate.store.records import FORMAT
 
-RELEASED = 1  # the last format that users have. Raise it with each release that has a new one
+RELEASED = 2  # the last format that users have. Raise it with each release that has a new one
 NOW = "2030-01-01T09:00:30Z"
 
 # Commands whose answers are saved, beside `runs show` for each run.
