@@ -1,6 +1,8 @@
 """An app's own page, in its frame."""
 
 import shutil
+import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,8 +17,19 @@ OUTCOME = "call => eval(call).then(value => value, error => error.code ?? error.
 
 
 @pytest.fixture
-def working(site):
-    """Does what is due whenever a call has been made, as a worker would."""
+def working(site, monkeypatch):
+    """Does what is due whenever a call has been made, as a worker would.
+
+    A call that waits skips 20 seconds of the fake clock, which would time out another call's query that is running.
+    """
+    world, turn = site.world, threading.RLock()
+
+    def in_turn(function, *arguments):
+        with turn:
+            return function(*arguments)
+
+    monkeypatch.setattr(world.clock, "sleep", partial(in_turn, world.clock.sleep))
+    monkeypatch.setattr(world, "advance", partial(in_turn, world.advance))
     site.page.on("response", lambda response: response.request.method == "POST" and site.work())
     return site
 
