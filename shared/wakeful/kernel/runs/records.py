@@ -51,6 +51,11 @@ OWN_CAUSES = frozenset(
 )
 
 
+def _empty() -> list[Any]:
+    """Pydantic would copy a default of `[]` for each step, and parse the signature of `list` at each start."""
+    return []
+
+
 class Failure(Part):
     code: str
     message: str
@@ -83,13 +88,13 @@ class Lineage(Part):
     """What a run inherits from the run that caused it, so that nothing feeds itself without end."""
 
     run_id: str | None = None
-    chain: list[str] = Field(default=[])  # handles, from the root down to that run
+    chain: list[str] = Field(default_factory=_empty)  # handles, from the root down to that run
     failures: int = 0  # how many of those links are `onFailure`
     # Whose budgets bind it, each with the first run that they paid for, from which their `usdPerRun` counts.
     payers: dict[str, str | None] = Field(default_factory=dict)
     sponsored: bool = False  # they pay in place of the run's own agent and automation
     traceparent: str | None = None  # of that run's span, or of a caller's
-    taint: Taint = Field(default=[])
+    taint: Taint = Field(default_factory=_empty)
     address: Address | None = None  # the chat in which a person asked for all this
 
 
@@ -190,8 +195,8 @@ class Result(Part):
     output: Payload | None = None
     error: Failure | None = None
     logs: Payload | None = None  # what was logged after the last node
-    blamed: list[int] = Field(default=[])  # the failed calls that a retry would make again
-    acted_on: list[int] = Field(default=[])  # those that only a forced one would: the handler acted on them
+    blamed: list[int] = Field(default_factory=_empty)  # the failed calls that a retry would make again
+    acted_on: list[int] = Field(default_factory=_empty)  # those that only a forced one would: the handler acted on them
 
 
 class Run(Record):
@@ -217,7 +222,7 @@ class Run(Record):
     taken_by: str | None = None  # of a turn: the earlier one that was at work when its message came, and took it
     first_id: str | None = None  # of its series, if it came of a restart
     next_id: str | None = None  # if it ended by restarting
-    places: list[LanePlace] = Field(default=[])
+    places: list[LanePlace] = Field(default_factory=_empty)
     waiting_for: WaitingFor | None = None
     children: int = 0  # still unanswered
     answers: int = 0  # to its waits, so a worker that is busy with other branches learns of one from the run alone
@@ -226,7 +231,7 @@ class Run(Record):
     appends_from: int | None = None
     sealed_at: datetime | None = None  # when a worker was last shut out by a seal
     cancelling: str | None = None  # the reason, from when a cancel is asked for until it has sealed the journal
-    watches: list[Key] = Field(default=[])  # for `cancelOn`, while it is unfinished
+    watches: list[Key] = Field(default_factory=_empty)  # for `cancelOn`, while it is unfinished
     cancellable_since: str | None = None  # see `watched_since`
     sender_waits: bool = False  # for its output, until it is first claimed
     leased_until: datetime | None = None  # of the latest claim. `due_at` may lag behind it: see `lifecycle.claim`
@@ -239,8 +244,8 @@ class Run(Record):
     pinned: bool = False
     usage: Usage = Field(default_factory=Usage)  # of its own model calls
     trace: Trace | None = None  # if the project had `telemetry` when it was admitted
-    acquired: Taint = Field(default=[])  # by what it has read since it began
-    machines: list[str] = Field(default=[])  # the leases that it has used
+    acquired: Taint = Field(default_factory=_empty)  # by what it has read since it began
+    machines: list[str] = Field(default_factory=_empty)  # the leases that it has used
 
     @property
     def oldest_format(self) -> int:
@@ -383,16 +388,16 @@ class Node(Record):
     usage: Usage | None = None  # of a model call
     child_run_id: str | None = None
     topic: str | None = None  # of its subscription to events
-    repeats: list[int] = Field(default=[])  # of a `retry` node: the failed calls that are made again
+    repeats: list[int] = Field(default_factory=_empty)  # of a `retry` node: the failed calls that are made again
     # In a branch: the number of its `map` or `race` node, and its index or key there. A node of the kind `branch` is
     # the last of a finished one, and holds its result. A race's first such node is its winner.
     fork: int | None = None
     branch: str = ""
-    blamed: list[int] = Field(default=[])  # of a `branch` node that failed: the calls that caused that
+    blamed: list[int] = Field(default_factory=_empty)  # of a `branch` node that failed: the calls that caused that
     # Of a branch's wait: the event that it got, and when that was sent.
     event_id: str | None = None
     event_at: datetime | None = None
-    taint: Taint = Field(default=[])  # of its answer. The run acquires it once the node is closed
+    taint: Taint = Field(default_factory=_empty)  # of its answer. The run acquires it once the node is closed
     artifacts: dict[str, dict[str, Any]] = Field(default_factory=dict)  # that a tool has kept, by name
 
     @staticmethod
