@@ -134,3 +134,30 @@ def test_each_servers_wording_is_known(words):
 )
 def test_other_limits_are_told_apart(status, words, shorter_helps):
     assert is_too_long(status, {"message": words}) is shorter_helps
+
+
+def test_a_reply_that_the_context_had_no_room_for_is_asked_again_with_less_history(world, model):
+    def answer(body):
+        tokens = len(json.dumps(body)) // 4
+        return says("It", stop="length", tokens=(tokens, 2)) if tokens > 4000 else says("It is Paris.")
+
+    model.install(world)
+    declare(world)
+    model.script(says("Noted."))
+    leave_notes(world)
+    model.script(answer)
+
+    assert chat(world, "And the capital?")["summary"] == "It is Paris."
+    last = model.prompts[-1]
+    assert "And the capital?" in last and "note-4" in last and "note-0" not in last
+
+
+def test_a_reply_that_used_up_its_own_limit_is_asked_again_with_all_history(world, model):
+    model.install(world)
+    declare(world)
+    model.script(says("Noted."))
+    leave_notes(world)
+    model.script(says("Well, well", stop="length", tokens=(5000, 2048)), says("It is Paris."))
+
+    assert chat(world, "And the capital?")["summary"] == "It is Paris."
+    assert "note-0" in model.prompts[-1] and "Well, well" not in model.prompts[-1]

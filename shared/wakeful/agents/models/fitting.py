@@ -1,9 +1,11 @@
 """Fitting a request into a model's context: by `contextTokens` beforehand, and by the server's refusals afterwards."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from wakeful.agents.marking import LEFT_OUT, bounded, shortened
@@ -12,6 +14,7 @@ from wakeful.agents.models.messages import Message, ModelRequest
 
 BYTES_A_TOKEN = 3  # English has about four, and JSON, code and Chinese about three
 _KEPT = 2 / 3  # of a request that was refused. Few refusals say by how much it was over, and none is billed
+_LEAST_CAP = 1024  # tokens: a longer reply may have met its provider's own limit
 _CUTS = (32_000, 16_000, 12_000, 8_000, 6_000, 4_000, 3_000, 2_000, 1_000, 500)  # characters
 
 # Servers share no code for it, so it is known by its subject and a word of excess, in either order.
@@ -38,6 +41,17 @@ def is_too_long(status: int, body: object) -> bool:
     return status not in (401, 402, 403, 429) and not _BUSY.search(words) and bool(_TOO_LONG.search(words))
 
 
+def room_after(request: ModelRequest, max_tokens: int) -> int | None:
+    """In tokens, if a reply was cut off far short of `max_tokens`: the server took a prompt that left it no room.
+
+    That is a guess, so only history gives way to it.
+    """
+    reply = request.cut_off
+    if reply is None or reply.estimated or reply.output_tokens >= min(max_tokens // 2, _LEAST_CAP):
+        return None
+    return max(reply.input_tokens // 2, math.ceil(_size(_without(request, request.earlier)) / BYTES_A_TOKEN))
+
+
 def attempts(request: ModelRequest, tokens: int | None) -> Iterator[ModelRequest]:
     """The fullest form that seems to fit in `tokens`, then ever shorter ones. The last is the shortest there is.
 
@@ -56,12 +70,13 @@ def attempts(request: ModelRequest, tokens: int | None) -> Iterator[ModelRequest
 
 def _forms(request: ModelRequest) -> Iterable[ModelRequest]:
     """Earlier messages go first, from the oldest, and then data is cut. What is asked, and every call, stays."""
-    messages, earlier = request.messages, request.earlier
-
-    def without(count: int) -> ModelRequest:
-        return replace(request, messages=[Message(role="user", text=LEFT_OUT), *messages[count:]]) if count else request
-
+    without, earlier = partial(_without, request), request.earlier
     return chain(map(without, range(earlier + 1)), (_cut(without(earlier), limit) for limit in _CUTS))
+
+
+def _without(request: ModelRequest, count: int) -> ModelRequest:
+    messages = [Message(role="user", text=LEFT_OUT), *request.messages[count:]]
+    return replace(request, messages=messages) if count else request
 
 
 def _cut(request: ModelRequest, limit: int) -> ModelRequest:

@@ -123,6 +123,8 @@ class ModelRequest:
     """Lowers the model's own `maxTokens`."""
     earlier: int = 0
     """How many of the first messages are history, which may be left out to make room."""
+    cut_off: ModelReply | None = None
+    """The last of the turn's replies to be cut off, which may show that the context was full."""
     may_fall_back: bool = True
 
     @property
